@@ -1,0 +1,1 @@
+"""Forebay forecasts water level at the sluice."""

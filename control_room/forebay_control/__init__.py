@@ -1,0 +1,1 @@
+"""The subscriber: a web page, a terminal view and feeds for other systems."""

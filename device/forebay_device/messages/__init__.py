@@ -1,0 +1,1 @@
+"""Every MQTT message, as the types that both ends use."""

@@ -1,0 +1,1 @@
+"""From raw readings to a regular grid: channels, quality checks and gridding."""

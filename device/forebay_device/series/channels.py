@@ -1,0 +1,38 @@
+"""What a channel's name means."""
+
+from dataclasses import dataclass
+
+LEVEL = "level"
+
+
+@dataclass(frozen=True)
+class Meaning:
+    unit: str | None = None
+    summed: bool = False  # an amount in the step, not a state at its end
+    lowers_level: bool = False  # a control: more of it never raises the level
+    stage: bool = False  # a water surface, which cannot leap
+    lowest: float = -float("inf")
+    highest: float = float("inf")
+
+
+# From below the Dead Sea's shore to above the highest lake.
+_STAGE = Meaning("m", stage=True, lowest=-500, highest=7_000)
+
+MEANINGS = {
+    LEVEL: _STAGE,
+    "tailwater": _STAGE,
+    "inflow": Meaning("m3/s"),
+    "outflow": Meaning("m3/s", lowers_level=True),
+    "pump": Meaning("m3/s", lowers_level=True),
+    "gate": Meaning("m", lowers_level=True, lowest=-0.5, highest=100),
+    "rain": Meaning("mm", summed=True, lowest=0, highest=2_000),
+}
+
+
+def kind(channel: str) -> str:
+    """The name without its suffix: "gate_2" is a "gate"."""
+    return channel.partition("_")[0]
+
+
+def meaning(channel: str) -> Meaning:
+    return MEANINGS.get(kind(channel), Meaning())

@@ -1,0 +1,111 @@
+"""Quality checks with QARTOD flags, the same in training and on the station.
+
+Each reading is judged as it arrives, from itself and the `HISTORY` usable readings before it, so a
+verdict never changes with what comes later. A jump is therefore only suspect: a second sample, or
+the next reading, tells a spike from a flood (see `lasted`).
+"""
+
+from enum import IntEnum
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from forebay_device.arrays import Bools, Codes, Floats, Ints
+from forebay_device.series.channels import meaning
+
+# What loggers write for "no value", and no water level or flow ever is.
+SENTINELS = (-999.0, -999.9, -999.99, -6999.0, -7999.0, -8888.0, -9999.0, -32768.0, -99999.0)
+_ABSURD = 1e9
+
+_RECENT = 24  # how many earlier moves set the size of an ordinary one
+_UNUSUAL = 6.0  # a jump is this many times an ordinary move
+_FLAT_READINGS = 96
+HISTORY = _FLAT_READINGS + 1
+
+
+class Flag(IntEnum):
+    PASS = 1
+    NOT_EVALUATED = 2
+    SUSPECT = 3
+    FAIL = 4
+    MISSING = 9
+
+
+class Reason(IntEnum):
+    """Why a reading has its flag. The numbers are stored, so they never change."""
+
+    NONE = 0
+    MISSING = 1
+    SENTINEL = 2
+    RANGE = 3
+    JUMP = 4
+    SPIKE = 5
+    FLAT = 6
+    SENSOR_FAULT = 7
+
+    @property
+    def flag(self) -> Flag:
+        return Flag(_FLAGS[self])
+
+
+_FLAGS = np.array([1, 9, 4, 4, 3, 4, 3, 4], np.uint8)
+
+
+class Limits(BaseModel):
+    """One channel's limits, in its own unit. What is left out follows from the channel's name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    lowest: float | None = None
+    highest: float | None = None
+    jump: float | None = Field(default=None, gt=0)  # no smaller move is ever suspect
+
+
+def flags(reasons: Codes) -> Codes:
+    return _FLAGS[reasons]
+
+
+def usable(reasons: Codes) -> Bools:
+    return flags(reasons) <= Flag.SUSPECT
+
+
+def check(channel: str, values: Floats, limits: Limits | None = None) -> Codes:
+    """The `Reason` for each of a channel's readings, oldest first. NaN is missing."""
+    limits, sense = limits or Limits(), meaning(channel)
+    lowest = sense.lowest if limits.lowest is None else limits.lowest
+    highest = sense.highest if limits.highest is None else limits.highest
+    reasons = np.zeros(len(values), np.uint8)
+    reasons[(values < lowest) | (values > highest) | (np.abs(values) > _ABSURD)] = Reason.RANGE
+    reasons[np.isin(values, SENTINELS)] = Reason.SENTINEL
+    reasons[np.isnan(values)] = Reason.MISSING
+
+    smallest_jump = limits.jump or (0.15 if sense.stage else None)
+    if smallest_jump:
+        kept = np.flatnonzero(reasons == Reason.NONE)
+        reasons[kept[_flat(values[kept])]] = Reason.FLAT
+        reasons[kept[_jumps(values[kept], smallest_jump)]] = Reason.JUMP
+    return reasons
+
+
+def lasted(before: Floats | float, jumped: Floats | float, after: Floats | float) -> Bools:
+    """Whether the reading after a jump kept at least a third of it. If not, it was a spike."""
+    return np.asarray((after - before) * np.sign(jumped - before) >= abs(jumped - before) / 3)
+
+
+def _flat(values: Floats) -> Bools:
+    index = np.arange(len(values))
+    changed = np.diff(values, prepend=np.nan) != 0
+    return np.asarray(index - np.maximum.accumulate(index * changed) >= _FLAT_READINGS)
+
+
+def _jumps(values: Floats, smallest: float) -> Ints:
+    moves = np.diff(values, prepend=values[:1])
+    size = np.abs(moves)
+    at = np.flatnonzero(size > smallest)
+    earlier = at[:, None] - np.arange(1, _RECENT + 1)
+    # The third largest, so that one spike's rise and fall do not hide the next spike.
+    ordinary = np.sort(np.where(earlier > 0, size[earlier.clip(0)], 0), axis=1)[:, -3]
+    limit = np.maximum(smallest, _UNUSUAL * ordinary)
+    back_from_spike = np.abs(values[at] - values[(at - 2).clip(0)]) <= limit
+    gathering_pace = moves[at - 1] * np.sign(moves[at]) > size[at] / _UNUSUAL
+    return at[(size[at] > limit) & ~back_from_spike & ~gathering_pace]

@@ -1,0 +1,1 @@
+"""Serial bytes to readings, and simulated sensors."""

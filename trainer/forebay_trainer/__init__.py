@@ -1,0 +1,1 @@
+"""Records, models, export, evaluation and the training host."""
