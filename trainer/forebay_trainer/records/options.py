@@ -1,0 +1,31 @@
+"""What a user can tell the reader, where a file does not say it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+Note = Callable[[str], None]
+
+
+def silent(note: str) -> None:
+    """Drops a note."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each field is the command-line option of the same name."""
+
+    level: str | None = None
+    unit: str | None = None
+    timezone: str | None = None
+    where: Mapping[str, str] = field(default_factory=dict)
+    columns: Mapping[str, str] = field(default_factory=dict)  # channel: "COLUMN" or "COLUMN:UNIT"
+    time: Sequence[str] = ()
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal: Literal[".", ","] | None = None
+    missing: Sequence[str] = ()
+    encoding: str | None = None
+    sheet: str | None = None
+    duplicates: Literal["first", "last"] | None = None
+    skip_bad_rows: bool = False
+    needs_level: bool = True  # a plan has none
