@@ -1,0 +1,35 @@
+"""Which type goes on which topic."""
+
+from pydantic import ValidationError
+
+from forebay_device.errors import ForebayError, explain
+from forebay_device.messages.alarm import Alarm
+from forebay_device.messages.base import Message
+from forebay_device.messages.components import Components
+from forebay_device.messages.forecast import Forecast, Plan
+from forebay_device.messages.reading import Reading
+from forebay_device.messages.status import Status
+from forebay_device.messages.topics import split_topic
+
+KINDS: dict[str, type[Message]] = {
+    "reading": Reading,
+    "forecast": Forecast,
+    "components": Components,
+    "alarm": Alarm,
+    "status": Status,
+    "plan": Plan,
+}
+
+
+def decode(topic: str, payload: bytes) -> tuple[str, str, Message]:
+    """The station, the kind and the message. A station cannot speak for another."""
+    station, kind = split_topic(topic)
+    if kind not in KINDS:
+        raise ForebayError(f"{kind[:80]!r} is not a kind of message")
+    try:
+        message = KINDS[kind].model_validate_json(payload.removeprefix(b"\xef\xbb\xbf"))
+    except ValidationError as error:
+        raise ForebayError(f"malformed {kind}: {explain(error)[:500]}") from None
+    if getattr(message, "station", station) != station:
+        raise ForebayError(f"a {kind} on {station}'s topic names another station")
+    return station, kind, message

@@ -1,0 +1,1 @@
+"""The MQTT client that the station, the host and the control room share."""

@@ -1,0 +1,113 @@
+"""One connection to the broker, from connect to loss. `Link` makes a new one each time.
+
+paho keeps unacknowledged messages in memory and sends them first when it reconnects. With a new
+client for each connection, the sender decides what goes first after an outage.
+"""
+
+import socket
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import structlog
+from paho.mqtt.client import Client, MQTTv5, MQTTv311
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.reasoncodes import ReasonCode
+
+from forebay_device.mqtt.broker import Broker
+
+KEEPALIVE_S = 60
+_SESSION_S = 30 * 86_400  # how long the broker keeps a persistent session for an absent client
+_HEADER_BYTES = 1024
+
+# Called with None when the broker has taken a message, or with its reason for refusing it.
+OnAck = Callable[[str | None], None]
+
+log = structlog.get_logger()
+
+
+def guarded(callback: Callable[..., object] | None, *arguments: object) -> None:
+    """An exception that escaped a callback would end paho's thread."""
+    try:
+        if callback:
+            callback(*arguments)
+    except Exception:
+        log.exception("an MQTT callback failed")
+
+
+class Connection(Client):
+    def __init__(self, broker: Broker, client_id: str, persistent: bool, mqtt5: bool) -> None:
+        super().__init__(
+            CallbackAPIVersion.VERSION2,
+            client_id,
+            clean_session=None if mqtt5 else not persistent,
+            protocol=MQTTv5 if mqtt5 else MQTTv311,
+            reconnect_on_failure=False,
+        )
+        self.broker, self.persistent = broker, persistent
+        self.ended = threading.Event()
+        self.answer: ReasonCode | None = None  # the broker's, to CONNECT
+        self._acks: dict[int, OnAck | ReasonCode | None] = {}
+        self._acks_lock = threading.Lock()
+        self.on_publish = self._acknowledged
+        self.connect_timeout = 15
+        if broker.username:
+            self.username_pw_set(broker.username, broker.password())
+        if context := broker.tls_context():
+            self.tls_set_context(context)
+
+    def open(self, max_bytes: int) -> None:
+        options: dict[str, Any] = {}
+        if self.protocol == MQTTv5:
+            properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
+            properties.MaximumPacketSize = max_bytes + _HEADER_BYTES
+            properties.SessionExpiryInterval = _SESSION_S if self.persistent else 0
+            options = {"clean_start": not self.persistent, "properties": properties}
+        self.connect(self.broker.host, self.broker.port, KEEPALIVE_S, **options)
+        if isinstance(opened := self.socket(), socket.socket):
+            opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.loop_start()
+
+    def loop_forever(
+        self, timeout: float = 1.0, retry_first_connection: bool = False
+    ) -> MQTTErrorCode:
+        """The body of paho's thread. However it ends, `ended` says so."""
+        try:
+            return super().loop_forever(timeout, retry_first_connection)
+        except Exception:
+            log.exception("the MQTT thread failed")
+            return MQTTErrorCode.MQTT_ERR_UNKNOWN
+        finally:
+            self.ended.set()
+
+    def drop(self) -> None:
+        """Ends the connection with no goodbye, so that the broker publishes the will."""
+        opened = self.socket()
+        if isinstance(opened, socket.socket):
+            try:
+                socket.socket.shutdown(opened, socket.SHUT_RDWR)
+            except OSError:
+                return  # it has ended already
+
+    def send(self, topic: str, payload: bytes, retain: bool, on_ack: OnAck | None) -> bool:
+        info = self.publish(topic, payload, qos=1, retain=retain)
+        if info.rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
+            return False
+        self._meet(info.mid, on_ack)
+        return True
+
+    def _acknowledged(self, _: Client, __: Any, mid: int, code: ReasonCode, ___: Any) -> None:
+        self._meet(mid, code)
+
+    def _meet(self, mid: int, half: OnAck | ReasonCode | None) -> None:
+        """Pairs a message's callback with its acknowledgement, whichever comes first."""
+        with self._acks_lock:
+            if mid not in self._acks:
+                self._acks[mid] = half
+                return
+            other = self._acks.pop(mid)
+        for on_ack, code in ((half, other), (other, half)):
+            if isinstance(code, ReasonCode) and callable(on_ack):
+                guarded(on_ack, str(code) if code.is_failure else None)

@@ -1,0 +1,224 @@
+"""A connection to the broker that looks after itself."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import structlog
+from paho.mqtt.client import MQTTMessage, topic_matches_sub
+from paho.mqtt.reasoncodes import ReasonCode
+
+from forebay_device.errors import ForebayError
+from forebay_device.messages.base import Message
+from forebay_device.mqtt.broker import Broker, is_loopback
+from forebay_device.mqtt.connection import Connection, OnAck, guarded
+
+MAX_MESSAGE_BYTES = 2 * 2**20
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 30.0
+_ANSWER_S = 20.0
+
+log = structlog.get_logger()
+
+
+class Incoming(NamedTuple):
+    topic: str
+    payload: bytes
+    retained: bool  # kept by the broker from before this subscription: it may be old
+
+
+class Link:
+    """Connects in the background and again after every loss. All traffic is QoS 1.
+
+    Callbacks run on the network thread; one that raises is logged and harms nothing. A message is
+    acknowledged when its callback returns. Nothing is queued while offline: `publish` says no, and
+    `on_connect` is the place to send what matters.
+    """
+
+    def __init__(
+        self,
+        broker: Broker,
+        client_id: str | None = None,
+        *,
+        persistent: bool = False,
+        will: tuple[str, Message] | None = None,
+        on_connect: Callable[[], None] | None = None,
+        on_disconnect: Callable[[], None] | None = None,
+        max_bytes: int = MAX_MESSAGE_BYTES,
+    ) -> None:
+        """With `persistent`, the broker queues messages for this `client_id` while it is away."""
+        broker.password(), broker.tls_context()  # a missing file is an error now, not a retry
+        self.broker = broker
+        self.problem: str | None = "not connected yet"
+        self.oversize = 0  # messages dropped for their size
+        self._client_id = client_id or f"forebay-{secrets.token_hex(6)}"
+        self._persistent, self._will, self._max_bytes = persistent, will, max_bytes
+        self._on_connect, self._on_disconnect = on_connect, on_disconnect
+        self._handlers: dict[str, Callable[[Incoming], None]] = {}
+        self._connection: Connection | None = None
+        self._up, self._stopping = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_connected, name="mqtt", daemon=True)
+
+    @property
+    def connected(self) -> bool:
+        return self._up.is_set()
+
+    def start(self) -> Self:
+        self._thread.start()
+        return self
+
+    def wait_connected(self, seconds: float = 10) -> None:
+        if not self._up.wait(seconds):
+            raise ForebayError(f"cannot reach the broker at {self.broker.url}: {self.problem}")
+
+    def __enter__(self) -> Self:
+        """For a command that needs the broker now: connects, or says why it cannot."""
+        try:
+            self.start().wait_connected()
+        except ForebayError:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """Says goodbye, so the broker does not publish the will."""
+        self._stopping.set()
+        if connection := self._connection:
+            connection.disconnect()
+            if not connection.ended.wait(2):
+                connection.drop()
+        if self._thread.is_alive():
+            self._thread.join(2)
+
+    def reconnect(self) -> None:
+        """Gives up on a connection that has stopped answering."""
+        if connection := self._connection:
+            connection.drop()
+
+    def subscribe(self, pattern: str, handler: Callable[[Incoming], None]) -> None:
+        """Before or after `start`; it holds across reconnections. One handler a pattern."""
+        self._handlers = {**self._handlers, pattern: handler}
+        if self.connected and (connection := self._connection):
+            connection.subscribe(pattern, qos=1)
+
+    def unsubscribe(self, pattern: str) -> None:
+        self._handlers = {key: value for key, value in self._handlers.items() if key != pattern}
+        if self.connected and (connection := self._connection):
+            connection.unsubscribe(pattern)
+
+    def publish(
+        self,
+        topic: str,
+        message: Message | bytes,
+        *,
+        retain: bool = False,
+        on_ack: OnAck | None = None,
+    ) -> bool:
+        """Never blocks. False when offline. If the connection is lost, `on_ack` is not called."""
+        connection = self._connection
+        if not (self.connected and connection):
+            return False
+        payload = message if isinstance(message, bytes) else message.model_dump_json().encode()
+        return connection.send(topic, payload, retain, on_ack)
+
+    def deliver(
+        self, topic: str, message: Message | bytes, *, retain: bool = False, seconds: float = 30
+    ) -> None:
+        """Publishes and waits until the broker has taken it. Not for use in a callback."""
+        refusals: list[str | None] = []
+        answered = threading.Event()
+
+        def on_ack(refusal: str | None) -> None:
+            refusals.append(refusal)
+            answered.set()
+
+        if not (self.publish(topic, message, retain=retain, on_ack=on_ack)):
+            raise ForebayError(f"cannot reach the broker at {self.broker.url}: {self.problem}")
+        if not answered.wait(seconds):
+            raise ForebayError(f"the broker did not acknowledge {topic} within {seconds:g} s")
+        if refusals[0]:
+            raise ForebayError(f"the broker refused {topic}: {refusals[0]}")
+
+    def _keep_connected(self) -> None:
+        delay = _FIRST_RETRY_S
+        while not self._stopping.is_set():
+            try:
+                # MQTT 5 reports a refused publish and keeps oversize messages at the broker.
+                answer = self._run(mqtt5=True) if self.broker.mqtt5 else None
+                if answer is None or answer == "Unsupported protocol version":
+                    answer = self._run(mqtt5=False)
+                if answer is None:
+                    self._report("it closed the connection without an answer")
+                elif answer.is_failure:
+                    self._report(f"it refused the connection: {answer}")
+                else:
+                    self._report("the connection was lost")
+                    delay = _FIRST_RETRY_S
+            except Exception as error:
+                self._report(str(error))
+            self._stopping.wait(delay)
+            delay = min(delay * 2, _LONGEST_RETRY_S)
+
+    def _run(self, mqtt5: bool) -> ReasonCode | None:
+        """Holds one connection until it ends. Returns the broker's answer to CONNECT."""
+        if self._stopping.is_set():
+            return None
+        connection = Connection(self.broker, self._client_id, self._persistent, mqtt5)
+        connection.on_connect, connection.on_message = self._answered, self._received
+        connection.on_subscribe = self._subscribed
+        if self._will:
+            connection.will_set(self._will[0], self._will[1].model_dump_json(), qos=1, retain=True)
+        try:
+            connection.open(self._max_bytes)
+            self._connection = connection
+            if self._stopping.is_set():
+                connection.disconnect()
+            # Some brokers that lack MQTT 5 neither answer nor hang up.
+            patience = 2 if mqtt5 and is_loopback(self.broker.host) else _ANSWER_S
+            if not connection.ended.wait(patience) and connection.answer is None:
+                connection.drop()
+            connection.ended.wait()
+        finally:
+            was_up, self._connection = self.connected, None
+            self._up.clear()
+            connection.drop()
+            if was_up:
+                guarded(self._on_disconnect)
+        return connection.answer
+
+    def _report(self, problem: str) -> None:
+        if problem != self.problem and not self._stopping.is_set():
+            log.warning("no connection to the broker", url=self.broker.url, why=problem)
+        self.problem = problem
+
+    def _answered(self, connection: Any, _: Any, __: Any, code: ReasonCode, ___: Any) -> None:
+        connection.answer = code
+        if code.is_failure:
+            return
+        self._connection, self.problem = connection, None
+        subscribed = self._handlers
+        if subscribed:
+            connection.subscribe([(pattern, 1) for pattern in subscribed])
+        self._up.set()
+        for pattern in self._handlers.keys() - subscribed.keys():  # added in the meantime
+            connection.subscribe(pattern, qos=1)
+        log.info("connected to the broker", url=self.broker.url)
+        guarded(self._on_connect)
+
+    def _subscribed(self, _: Any, __: Any, ___: int, codes: list[ReasonCode], ____: Any) -> None:
+        for code in codes:
+            if code.is_failure:
+                log.warning("the broker refused a subscription", why=str(code))
+
+    def _received(self, _: Any, __: Any, message: MQTTMessage) -> None:
+        if len(message.payload) > self._max_bytes:
+            self.oversize += 1
+            log.warning("dropped an oversize message", bytes=len(message.payload))
+            return
+        incoming = Incoming(message.topic, message.payload, bool(message.retain))
+        for pattern, handler in self._handlers.items():
+            if topic_matches_sub(pattern, incoming.topic):
+                guarded(handler, incoming)
