@@ -1,0 +1,1 @@
+"""Ports, and the conversation that each protocol holds on one."""

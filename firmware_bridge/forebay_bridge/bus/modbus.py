@@ -1,0 +1,100 @@
+"""Several Modbus RTU devices on one pair of wires."""
+
+import time
+from collections.abc import Iterator, Sequence
+
+from forebay_bridge.bus.driver import Driver
+from forebay_bridge.bus.port import Port
+from forebay_bridge.protocols import modbus
+from forebay_bridge.samples import Fault, Raw, SensorError
+from forebay_bridge.settings.sensors import Modbus
+
+_SHORTEST_WAIT_S = 0.15  # some transmitters take 100 ms to begin their answer
+_LATE = 3  # an answer may still come for this many timeouts
+
+
+class ModbusDriver(Driver[Modbus]):
+    def __init__(self, port: Port, sensors: Sequence[Modbus]) -> None:
+        super().__init__(port, sensors)
+        self._silent: set[int] = set()
+        self._owed: dict[int, tuple[bytes, float]] = {}  # an unanswered request, and until when
+
+    def read(self, sensors: Sequence[Modbus], deadline: float) -> Iterator[tuple[str, Raw]]:
+        # Devices that were silent last time, and second tries, go after all the others.
+        queue = [(s, s.address not in self._silent) for s in sensors]
+        queue.sort(key=lambda entry: not entry[1])
+        silent: dict[int, SensorError] = {}
+        while queue and (now := time.monotonic()) < deadline:
+            sensor, may_retry = queue.pop(0)
+            if may_retry and sensor.address in silent:
+                queue.append((sensor, False))
+                yield sensor.channel, silent[sensor.address]
+                continue
+            others = {s.address for s, _ in queue} - self._silent - {sensor.address}
+            share = max((deadline - now) / (1 + len(others)), _SHORTEST_WAIT_S)
+            try:
+                yield sensor.channel, self._value(sensor, min(now + share, deadline))
+            except SensorError as error:
+                if error.fault is Fault.PORT:
+                    raise
+                yield sensor.channel, error
+                if error.fault is Fault.NO_ANSWER:
+                    silent[sensor.address] = error
+                    if not may_retry:
+                        yield from ((s.channel, error) for s, _ in queue if _same(s, sensor))
+                        queue = [entry for entry in queue if not _same(entry[0], sensor)]
+                if may_retry and error.fault in (Fault.NO_ANSWER, Fault.CORRUPT):
+                    queue.append((sensor, False))
+
+    def _value(self, sensor: Modbus, deadline: float) -> float:
+        # Before and after, so that a fault that begins or ends between two requests is seen.
+        status = self._status(sensor, deadline)
+        raw = self._number(sensor, sensor.start, sensor.type, deadline)
+        if status := status or self._status(sensor, deadline):
+            raise SensorError(Fault.STATUS, f"the status register has {status:#x} set", raw)
+        return raw
+
+    def _status(self, sensor: Modbus, deadline: float) -> int:
+        if sensor.status_register is None:
+            return 0
+        status = self._number(sensor, sensor.status_register, sensor.status_type, deadline)
+        return int(status) & sensor.status_mask
+
+    def _number(
+        self, sensor: Modbus, start: int, kind: modbus.RegisterType, deadline: float
+    ) -> float:
+        count = modbus.FORMATS[kind].size // 2
+        return modbus.decode(self.registers(sensor, start, count, deadline), kind, sensor.order)
+
+    def registers(self, sensor: Modbus, start: int, count: int, deadline: float) -> bytes:
+        address = sensor.address
+        request = modbus.request(address, sensor.function, start, count)
+        self._outwait_other_answer(request, deadline)
+        self.port.ask(request)
+        sent, reply = time.monotonic(), modbus.Reply(request)
+        until = min(sent + sensor.timeout_s, deadline)
+        self._silent.discard(address)
+        while (data := reply.feed(self.port.read(until))) is None:
+            if time.monotonic() >= until:
+                self._silent.add(address)
+                self._owed[address] = request, sent + _LATE * sensor.timeout_s
+                if reply.heard:
+                    detail = f"{reply.heard[:12].hex(' ')} is no answer: check baud and parity"
+                    raise SensorError(Fault.CORRUPT, detail)
+                raise SensorError(Fault.NO_ANSWER, f"address {address} did not answer")
+        return data
+
+    def _outwait_other_answer(self, request: bytes, deadline: float) -> None:
+        """An answer does not name its register, so a late one would pass for another channel's."""
+        owed, until = self._owed.get(request[0], (request, 0.0))
+        if owed == request:
+            return
+        if until + _SHORTEST_WAIT_S > deadline and until > time.monotonic():
+            raise SensorError(Fault.NO_ANSWER, f"address {request[0]} has yet to answer")
+        while time.monotonic() < until:
+            self.port.read(until)
+        del self._owed[request[0]]
+
+
+def _same(one: Modbus, other: Modbus) -> bool:
+    return one.address == other.address

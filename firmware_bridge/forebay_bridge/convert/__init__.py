@@ -1,0 +1,1 @@
+"""A sensor's number to the channel's value."""

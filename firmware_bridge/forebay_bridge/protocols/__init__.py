@@ -1,0 +1,1 @@
+"""Bytes in, numbers or one kind of error out. No I/O, and every buffer is capped."""

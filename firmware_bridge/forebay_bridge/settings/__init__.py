@@ -1,0 +1,1 @@
+"""The `[[sensor]]` tables of station.toml."""
