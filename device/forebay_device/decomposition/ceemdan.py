@@ -7,18 +7,19 @@ of that trial's noise. A mode is the difference of two residues, so they add up 
 import math
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
 
 from forebay_device.arrays import Floats, Singles
+from forebay_device.decomposition.compiling import helper, kernel
+from forebay_device.decomposition.extension import extend
 from forebay_device.decomposition.lanes import LANES
 from forebay_device.decomposition.settings import DecompositionSettings
-from forebay_device.decomposition.sifting import SCRATCH, first_mode, sum_local_means
+from forebay_device.decomposition.sifting import SCRATCH, first_mode, sum_modes
 from forebay_device.errors import ForebayError, explain
 
 # The noise's standard deviation, as a share of that of the residue about its straight line.
-NOISE_STRENGTH = 0.05
+NOISE_STRENGTH = 0.005
 
 
 class Ceemdan:
@@ -33,7 +34,8 @@ class Ceemdan:
         blocks = math.ceil(trials / LANES)
         used = np.arange(blocks * LANES).reshape(blocks, LANES) < trials
         self._weights = (used / trials).astype(np.float32)
-        self._noise = _noise_modes(window, blocks, modes, seed)
+        self._margin = window // 4
+        self._noise = _noise_modes(window + 2 * self._margin, blocks, modes, seed)
 
     def __call__(self, values: ArrayLike) -> Floats:
         """The modes, fastest first, then the residue: shape (modes + 1, window)."""
@@ -42,10 +44,11 @@ class Ceemdan:
             raise ForebayError(f"expected {self.window} values, not an array of {series.shape}")
         if not np.isfinite(series).all():
             raise ForebayError("CEEMDAN needs finite values; RollingDecomposition bridges gaps")
-        components = np.zeros((self.modes + 1, self.window))
-        work = _aligned((SCRATCH + 2) * self.window, LANES)
-        _decompose(series, self._noise, self._weights, NOISE_STRENGTH, work, components)
-        return components
+        extended = extend(series, self._margin)
+        components = np.zeros((self.modes + 1, len(extended)))
+        work = _aligned((SCRATCH + 2) * len(extended), LANES)
+        _decompose(extended, self._noise, self._weights, NOISE_STRENGTH, work, components)
+        return components[:, self._margin : -self._margin].copy()
 
 
 def _aligned(*shape: int) -> Singles:
@@ -74,9 +77,14 @@ def _noise_modes(window: int, blocks: int, modes: int, seed: int) -> Singles:
     return noise
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _decompose(
-    residue: Floats, noise: Singles, weights: Singles, strength: float, work: Singles, components: Floats
+    residue: Floats,
+    noise: Singles,
+    weights: Singles,
+    strength: float,
+    work: Singles,
+    components: Floats,
 ) -> None:
     size = len(residue)
     scaled = np.empty(size, dtype=np.float32)
@@ -89,18 +97,18 @@ def _decompose(
             break
         for t in range(size):
             scaled[t] = (residue[t] - origin) / reach
-        sum_local_means(scaled, noise[mode], strength * _spread(scaled), weights, work)
+        sum_modes(scaled, noise[mode], strength * _spread(scaled), weights, work)
         for t in range(size):
             mean = 0.0
             for lane in range(LANES):
                 mean += work[t, lane]
-            smoother = origin + reach * mean
-            components[mode, t], residue[t] = residue[t] - smoother, smoother
+            components[mode, t] = reach * mean
+            residue[t] -= reach * mean
     for t in range(size):
         components[len(noise), t] = residue[t]
 
 
-@njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@helper
 def _spread(series: Singles) -> float:
     """The standard deviation about the least-squares line, so that a trend draws no noise."""
     size = len(series)

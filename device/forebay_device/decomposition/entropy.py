@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from forebay_device.arrays import Floats
+from forebay_device.decomposition.compiling import kernel
 
 MAX_ORDER = 8
 
@@ -21,7 +21,7 @@ def permutation_entropy(series: Floats, order: int = 3, delay: int = 1) -> float
     return _entropy(values, order, delay, math.factorial(order))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _entropy(series: Floats, order: int, delay: int, patterns: int) -> float:
     counts = np.zeros(patterns)
     total = len(series) - (order - 1) * delay

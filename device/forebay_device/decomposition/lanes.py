@@ -12,22 +12,23 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba import extending, types
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 LANES = 16
+
+# Callers do not pass the typing context that each definition below takes first.
+intrinsic: Callable[[Any], Callable[..., Any]] = extending.intrinsic
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _FLAGS = ir.VectorType(ir.IntType(1), LANES)
 
 
 class _VectorType(types.Type):
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
+    """Sixteen values, or sixteen answers to a comparison."""
 
 
-_values, _mask = _VectorType("lanes"), _VectorType("lane_mask")
+_values, _mask = _VectorType("lanes"), _VectorType("mask")  # type: ignore[no-untyped-call]
 
 
 @register_model(_VectorType)
@@ -61,8 +62,12 @@ def _define(symbol: Any, operand: Any, result: Any, emit: Callable[..., Any]) ->
         return result if operand in (left, right) else None
 
     type_callable(symbol)(lambda context: typer)
-    for pair in (_VectorType, _VectorType), (_VectorType, types.Number), (types.Number, _VectorType):
-        lower_builtin(symbol, *pair)(_lowered(emit))
+    for pair in (
+        (_VectorType, _VectorType),
+        (_VectorType, types.Number),
+        (types.Number, _VectorType),
+    ):
+        lower_builtin(symbol, *pair)(_lowered(emit))  # type: ignore[no-untyped-call]
 
 
 _define(operator.add, _values, _values, ir.IRBuilder.fadd)
@@ -94,8 +99,8 @@ def fma(typing: Any, a: Any, b: Any, c: Any) -> Any:
 
     def emit(builder: Any, *vectors: Any) -> Any:
         kind = ir.FunctionType(_FLOATS, [_FLOATS] * 3)
-        name = f"llvm.fmuladd.v{LANES}f32"
-        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), vectors)
+        function = builder.module.declare_intrinsic(f"llvm.fmuladd.v{LANES}f32", (), kind)
+        return builder.call(function, vectors)
 
     return _values(a, b, c), _lowered(emit)
 

@@ -8,32 +8,28 @@ Signals are float32 arrays of shape (time, LANES).
 
 from typing import Any
 
-from numba import njit
-
 from forebay_device.arrays import Singles
+from forebay_device.decomposition.compiling import helper, kernel
 from forebay_device.decomposition.lanes import anywhere, fma, load, spread, store, where
-import os
-MAX_SIFTS = int(os.environ.get("S", 10))
+
+MAX_SIFTS = 8
 # A signal is a mode once its envelopes' mean has less than this share of its energy.
-SETTLED = float(os.environ.get("T", 1e-2))
+SETTLED = 0.003
 # The share of the slope between the last two extrema that an envelope keeps towards the edge.
-EDGE_SLOPE = float(os.environ.get("D", 1))
+EDGE_SLOPE = 0.5
 # Rows of scratch space for each time.
 SCRATCH = 4
 
-Lanes = Any  # forebay_device.decomposition.lanes exists only in compiled code.
-
-_compiled = njit(cache=True, nogil=True)
-_helper = njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+Lanes = Any  # Lanes, masks and tuples of them have no Python type.
 
 
-@_helper
+@helper
 def _turns(before: Lanes, here: Lanes, after: Lanes) -> Lanes:
     """Which lanes have a maximum here, and which a minimum."""
     return (here > before) & (here >= after), (here < before) & (here <= after)
 
 
-@_helper
+@helper
 def _note(state: Lanes, found: Lanes, distance: Lanes, value: Lanes) -> Lanes:
     """Keep the first two extrema met: their distances from the edge (0 for none) and values."""
     near, near_value, far, far_value = state
@@ -46,18 +42,18 @@ def _note(state: Lanes, found: Lanes, distance: Lanes, value: Lanes) -> Lanes:
     )
 
 
-@_helper
+@helper
 def _extend(state: Lanes) -> Lanes:
     near, near_value, far, far_value = state
     slope = where(far > 0, (near_value - far_value) / (far - near), 0)
     return fma(slope * EDGE_SLOPE, near, near_value)
 
 
-@njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@helper
 def _edge(signal: Singles, edge: int, inwards: int) -> Lanes:
-    """The envelopes at an end: in line with the nearest two extrema, but never inside the signal.
+    """The envelopes at an end: led on from the nearest two extrema, but never inside the signal.
 
-    This is the rule of Wu and Huang (2009). Unlike mirroring, it lets a rise go on to the end.
+    Unlike mirroring, this lets a rise go on to the end.
     """
     value, zero = load(signal, edge), spread(0)
     upper = lower = (zero, value, zero, value)
@@ -73,7 +69,7 @@ def _edge(signal: Singles, edge: int, inwards: int) -> Lanes:
     return where(high > value, high, value), where(low < value, low, value)
 
 
-@_helper
+@helper
 def _pick(mask: Lanes, a: Lanes, b: Lanes) -> Lanes:
     return (
         where(mask, a[0], b[0]),
@@ -85,7 +81,7 @@ def _pick(mask: Lanes, a: Lanes, b: Lanes) -> Lanes:
     )
 
 
-@_helper
+@helper
 def _eliminate(knot: Lanes, time: Lanes, value: Lanes) -> Lanes:
     """The next knot of a spline: its time and value, the width and slope of the span before it,
     and the two numbers that give the curvature at that span's start from that at its end."""
@@ -97,7 +93,7 @@ def _eliminate(knot: Lanes, time: Lanes, value: Lanes) -> Lanes:
     return time, value, width, slope, (0 - width) * pivot, offset
 
 
-@_helper
+@helper
 def _cubic(
     time: Lanes, value: Lanes, bend: Lanes, width: Lanes, slope: Lanes, factor: Lanes, offset: Lanes
 ) -> Lanes:
@@ -106,16 +102,23 @@ def _cubic(
     A `bend` is a sixth of the second derivative.
     """
     start = fma(factor, bend, offset)
-    return time, value, fma(width, bend + bend + start, slope), bend * 3, (bend - start) / width, start
+    return (
+        time,
+        value,
+        fma(width, bend + bend + start, slope),
+        bend * 3,
+        (bend - start) / width,
+        start,
+    )
 
 
-@_helper
+@helper
 def _evaluate(cubic: Lanes, time: Lanes) -> Lanes:
     x = time - cubic[0]
     return fma(fma(fma(cubic[4], x, cubic[3]), x, cubic[2]), x, cubic[1])
 
 
-@njit(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+@helper
 def _sift(signal: Singles, scratch: Singles, active: Lanes) -> Lanes:
     """Take the envelopes' mean from the active lanes that oscillate.
 
@@ -172,7 +175,7 @@ def _sift(signal: Singles, scratch: Singles, active: Lanes) -> Lanes:
     return active, active & (removed > kept * SETTLED)
 
 
-@_compiled
+@kernel
 def first_mode(signal: Singles, scratch: Singles) -> None:
     """Replace each lane by its first mode, which is zero if it has fewer than three extrema."""
     oscillating, unsettled = _sift(signal, scratch, spread(0) < 1)
@@ -184,11 +187,11 @@ def first_mode(signal: Singles, scratch: Singles) -> None:
         store(signal, t, where(oscillating, load(signal, t), 0))
 
 
-@_compiled
-def sum_local_means(
+@kernel
+def sum_modes(
     residue: Singles, noise: Singles, strength: float, weights: Singles, work: Singles
 ) -> None:
-    """Add noise to `residue` for each trial, and sum what is left of each without its first mode.
+    """Add noise to `residue` for each trial, and sum their first modes, less that noise.
 
     `noise` is (blocks, time, LANES) and `weights` (blocks, LANES). `work` has SCRATCH + 2 rows
     for each time, and the weighted sums are left, by lane, in the first of them.
@@ -203,5 +206,5 @@ def sum_local_means(
             store(signal, t, fma(load(added, t), scale, residue[t]))
         first_mode(signal, scratch)
         for t in range(size):
-            mean = fma(load(added, t), scale, residue[t]) - load(signal, t)
-            store(sums, t, fma(mean, weight, load(sums, t)))
+            mode = load(signal, t) - load(added, t) * scale
+            store(sums, t, fma(mode, weight, load(sums, t)))

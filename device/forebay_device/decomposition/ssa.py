@@ -1,9 +1,9 @@
 """Singular spectrum analysis (Golyandina, Nekrutkin and Zhigljavsky, 2001)."""
 
 import numpy as np
-from numba import njit
 
 from forebay_device.arrays import Floats
+from forebay_device.decomposition.compiling import kernel
 
 
 def ssa_components(series: Floats, window: int) -> Floats:
@@ -20,7 +20,7 @@ def ssa_components(series: Floats, window: int) -> Floats:
     return components
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _lag_products(series: Floats, window: int) -> Floats:
     """The lower triangle of the trajectory matrix times its transpose."""
     products = np.empty((window, window))
@@ -37,7 +37,7 @@ def _lag_products(series: Floats, window: int) -> Floats:
     return products
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _reconstruct(series: Floats, vectors: Floats) -> Floats:
     """Project the trajectory on each vector, and average each antidiagonal."""
     size, window = len(series), len(vectors)
