@@ -182,3 +182,14 @@ def test_rolling_components_are_denoised_and_run_from_rough_to_smooth():
 def test_settings_are_importable_without_numba():
     script = "from forebay_device.decomposition import DecompositionSettings; import sys;"
     subprocess.run([sys.executable, "-c", script + "assert 'numba' not in sys.modules"], check=True)
+
+
+def test_a_first_start_compiles_in_a_child_so_that_the_station_stays_small(tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    script = """
+import numpy
+from forebay_device.decomposition import DecompositionSettings, RollingDecomposition, compiling
+RollingDecomposition(DecompositionSettings())(numpy.sin(numpy.arange(600))).entropies
+assert not any(kernel.stats.cache_misses for kernel in compiling._kernels)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

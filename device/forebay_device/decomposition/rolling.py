@@ -6,6 +6,7 @@ import numpy as np
 
 from forebay_device.arrays import Floats
 from forebay_device.decomposition.ceemdan import Ceemdan
+from forebay_device.decomposition.compiling import fill_cache
 from forebay_device.decomposition.entropy import permutation_entropy
 from forebay_device.decomposition.settings import DecompositionSettings
 from forebay_device.decomposition.ssa import ssa_components
@@ -34,6 +35,7 @@ class RollingDecomposition:
     """SSA, then CEEMDAN. A result depends on its window alone, so a restart changes nothing."""
 
     def __init__(self, settings: DecompositionSettings) -> None:
+        fill_cache()
         self.settings = settings
         self._ceemdan = Ceemdan(settings.window, settings.trials, settings.modes, settings.seed)
 

@@ -17,7 +17,7 @@ class DecompositionSettings(BaseModel):
     window: int = Field(default=512, ge=16, le=MAX_WINDOW, description="trailing steps")
     trials: int = Field(default=100, ge=1, le=2000, description="noise realisations averaged")
     modes: int = Field(default=7, ge=1, le=16, description="modes, not counting the residue")
-    seed: int = Field(default=0, ge=0, description="of the noise")
+    seed: int = Field(default=0, ge=0, lt=2**32, description="of the noise")
     ssa_window: int = Field(default=5, ge=2, le=64, description="SSA's embedding length")
     ssa_dropped: int = Field(default=1, ge=0, description="weakest SSA components left out")
 
