@@ -16,35 +16,33 @@ _LATE = 3  # an answer may still come for this many timeouts
 class ModbusDriver(Driver[Modbus]):
     def __init__(self, port: Port, sensors: Sequence[Modbus]) -> None:
         super().__init__(port, sensors)
-        self._silent: set[int] = set()
+        self._failed_at: dict[str, float] = {}  # the channels that last went unanswered
         self._owed: dict[int, tuple[bytes, float]] = {}  # an unanswered request, and until when
 
     def read(self, sensors: Sequence[Modbus], deadline: float) -> Iterator[tuple[str, Raw]]:
-        # Devices that were silent last time, and second tries, go after all the others.
-        queue = [(s, s.address not in self._silent) for s in sensors]
-        queue.sort(key=lambda entry: not entry[1])
-        silent: dict[int, SensorError] = {}
+        # Channels that failed last time, and second tries, go after all the others, and take turns.
+        failed_at, began = self._failed_at, time.monotonic()
+        queue = sorted(sensors, key=lambda sensor: failed_at.get(sensor.channel, 0))
         while queue and (now := time.monotonic()) < deadline:
-            sensor, may_retry = queue.pop(0)
-            if may_retry and sensor.address in silent:
-                queue.append((sensor, False))
-                yield sensor.channel, silent[sensor.address]
-                continue
-            others = {s.address for s, _ in queue} - self._silent - {sensor.address}
+            sensor = queue.pop(0)
+            others = {s.address for s in queue if s.channel not in failed_at} - {sensor.address}
             share = max((deadline - now) / (1 + len(others)), _SHORTEST_WAIT_S)
+            first_failure = failed_at.pop(sensor.channel, None) is None
             try:
                 yield sensor.channel, self._value(sensor, min(now + share, deadline))
             except SensorError as error:
                 if error.fault is Fault.PORT:
                     raise
-                yield sensor.channel, error
-                if error.fault is Fault.NO_ANSWER:
-                    silent[sensor.address] = error
-                    if not may_retry:
-                        yield from ((s.channel, error) for s, _ in queue if _same(s, sensor))
-                        queue = [entry for entry in queue if not _same(entry[0], sensor)]
-                if may_retry and error.fault in (Fault.NO_ANSWER, Fault.CORRUPT):
-                    queue.append((sensor, False))
+                affected = [sensor]
+                if error.fault is Fault.NO_ANSWER:  # one wait serves for the whole device
+                    affected += [s for s in queue if s.address == sensor.address]
+                    queue = [s for s in queue if s.address != sensor.address]
+                yield from ((s.channel, error) for s in affected)
+                if error.fault in (Fault.NO_ANSWER, Fault.CORRUPT):
+                    for other in affected:
+                        failed_at.setdefault(other.channel, began)
+                    failed_at[sensor.channel] = time.monotonic()
+                    queue += affected if first_failure else []
 
     def _value(self, sensor: Modbus, deadline: float) -> float:
         # Before and after, so that a fault that begins or ends between two requests is seen.
@@ -64,19 +62,17 @@ class ModbusDriver(Driver[Modbus]):
         self, sensor: Modbus, start: int, kind: modbus.RegisterType, deadline: float
     ) -> float:
         count = modbus.FORMATS[kind].size // 2
-        return modbus.decode(self.registers(sensor, start, count, deadline), kind, sensor.order)
+        return modbus.decode(self._registers(sensor, start, count, deadline), kind, sensor.order)
 
-    def registers(self, sensor: Modbus, start: int, count: int, deadline: float) -> bytes:
+    def _registers(self, sensor: Modbus, start: int, count: int, deadline: float) -> bytes:
         address = sensor.address
         request = modbus.request(address, sensor.function, start, count)
         self._outwait_other_answer(request, deadline)
         self.port.ask(request)
         sent, reply = time.monotonic(), modbus.Reply(request)
         until = min(sent + sensor.timeout_s, deadline)
-        self._silent.discard(address)
         while (data := reply.feed(self.port.read(until))) is None:
             if time.monotonic() >= until:
-                self._silent.add(address)
                 self._owed[address] = request, sent + _LATE * sensor.timeout_s
                 if reply.heard:
                     detail = f"{reply.heard[:12].hex(' ')} is no answer: check baud and parity"
@@ -94,7 +90,3 @@ class ModbusDriver(Driver[Modbus]):
         while time.monotonic() < until:
             self.port.read(until)
         del self._owed[request[0]]
-
-
-def _same(one: Modbus, other: Modbus) -> bool:
-    return one.address == other.address

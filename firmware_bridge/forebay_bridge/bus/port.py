@@ -14,7 +14,7 @@ import serial
 from forebay_bridge.samples import Fault, SensorError
 from forebay_bridge.settings.sensors import Wired
 
-Tap = Callable[[str, bytes], None]  # told of all bytes "sent" and "received"
+Tap = Callable[[str, str, bytes], None]  # told the port, "sent" or "received", and the bytes
 
 MAX_BACKLOG = 65_536
 
@@ -74,7 +74,7 @@ class Port:
             raise self._lost("the other end has gone")
         self.heard_at = time.monotonic()
         if self._tap:
-            self._tap("received", data)
+            self._tap(self.name, "received", data)
         return data
 
     def backlog(self) -> bytes:
@@ -95,7 +95,7 @@ class Port:
         except OSError as error:
             raise self._lost(error.strerror) from None
         if self._tap:
-            self._tap("sent", request)
+            self._tap(self.name, "sent", request)
 
     def _lost(self, cause: str | None) -> SensorError:
         # Closed at once: while the old port is open, a replugged adapter gets another name.

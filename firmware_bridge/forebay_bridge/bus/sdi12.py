@@ -85,6 +85,7 @@ class Sdi12Driver(Driver[Sdi12]):
         while (line := self._line(sensor, until)) and line != sensor.address.encode():
             pass
         if line is None and measurement.ready > deadline:
+            self._silent.add(sensor.address)  # or it would use up the others' time at every poll
             detail = f"address {sensor.address} takes longer to measure than a poll may last"
             raise SensorError(Fault.NO_ANSWER, detail)
         found: list[float] = []

@@ -26,18 +26,17 @@ class StreamDriver(Driver[Stream]):
         self._newest: dict[str, tuple[float, float]] = {}  # a number, and the earliest it came
         self._error: SensorError | None = None
         self._emptied_at = port.opened_at
+        self._missed_at = 0.0
 
     def idle(self) -> None:
-        since, now = self._emptied_at, time.monotonic()
-        backlog = self.port.backlog()
-        self._take(backlog, since)
-        if len(backlog) < MAX_BACKLOG:
-            self._emptied_at = now
+        self._listen(until=0)
 
     def read(self, sensors: Sequence[Stream], deadline: float) -> Iterator[tuple[str, Raw]]:
         self.idle()
         began, waiting = time.monotonic(), list(sensors)
         until = min(began + max(sensor.timeout_s for sensor in sensors), deadline)
+        if self.port.heard_at < self._missed_at:
+            until = began  # silent since the last poll that it missed: not worth holding this one
         while True:
             for sensor in list(waiting):
                 # Taken, so that no frame serves twice and a second sample is a new measurement.
@@ -47,13 +46,17 @@ class StreamDriver(Driver[Stream]):
                     yield sensor.channel, number
             if not waiting or time.monotonic() >= until:
                 break
-            self._take(self.port.read(until), self._emptied_at)
+            self._listen(until)
         error, self._error = self._error, None
         for sensor in waiting:
+            self._missed_at = began
             what = f"line with {sensor.key}" if sensor.key else "reading"
             yield sensor.channel, error or SensorError(Fault.NO_ANSWER, f"no new {what} came")
 
-    def _take(self, data: bytes, came: float) -> None:
+    def _listen(self, until: float) -> None:
+        came, data = self._emptied_at, self.port.read(until) + self.port.backlog()
+        if len(data) < MAX_BACKLOG:
+            self._emptied_at = time.monotonic()
         for frame in self._parser.feed(data):
             if isinstance(frame, SensorError):
                 self._error = frame

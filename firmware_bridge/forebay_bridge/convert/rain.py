@@ -1,5 +1,6 @@
 """A running rain count to the rain since the previous reading."""
 
+import math
 from dataclasses import dataclass
 
 from forebay_bridge.samples import Fault, SensorError
@@ -8,8 +9,8 @@ _UNQUESTIONED_MM = 5.0  # a larger rise, and any fall, must be seen twice
 
 
 def _record_mm(seconds: float) -> float:
-    """The envelope of the world's greatest point rainfalls (Jennings, 1950)."""
-    return float(422 * (max(seconds, 60) / 3600) ** 0.475)
+    """About the world's record for a point, which grows as the root of the duration."""
+    return 420 * math.sqrt(max(seconds, 60) / 3600)
 
 
 @dataclass

@@ -5,7 +5,7 @@ import math
 from forebay_bridge.convert.units import FACTORS, GRAVITY, PASCALS
 from forebay_bridge.samples import Fault, SensorError
 from forebay_bridge.settings.channel import Channel
-from forebay_bridge.settings.sensors import Modbus
+from forebay_bridge.settings.sensors import MaxBotix, Modbus
 
 LOOP_MA = (3.6, 21.0)  # outside these a transmitter signals failure, or the loop is broken
 _TINY, _HUGE = 1e-10, 1e12
@@ -21,6 +21,8 @@ def screen(sensor: Channel, raw: float) -> None:
     if not math.isfinite(raw):
         raise SensorError(Fault.NO_VALUE, "the sensor reports no value")
     if raw in (sensor.usual_sentinels if sensor.sentinels is None else sensor.sentinels):
+        if isinstance(sensor, MaxBotix):
+            raise SensorError(Fault.NO_VALUE, f"{raw:g} means no target within range")
         raise SensorError(Fault.SENTINEL, f"{raw:g} is the sensor's code for no value")
     if isinstance(sensor, Modbus) and not plausible(raw):
         raise SensorError(Fault.IMPLAUSIBLE, f"{raw:.3g} is no measurement: is `order` right?")

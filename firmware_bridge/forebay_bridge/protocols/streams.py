@@ -60,10 +60,10 @@ class MaxBotixParser(_TextParser):
         return found
 
     def _parse(self, line: bytes) -> Frame | None:
-        if re.fullmatch(rb"R\d+", line):
-            if len(line) != 1 + self._digits:
+        if match := re.fullmatch(rb"R(\d+) ?", line):  # the USB models add a space
+            if len(match[1]) != self._digits:
                 raise SensorError(Fault.CORRUPT, f"{line[:20]!r} has not {self._digits} digits")
-            return {"": float(line[1:])}
+            return {"": float(match[1])}
         if re.fullmatch(rb"[ -~]+", line):
             return None  # the banner at power-up
         raise SensorError(Fault.CORRUPT, f"{line[:20]!r} is not text: check the baud rate")

@@ -94,6 +94,7 @@ class Stream(Wired):
     """A sensor that talks without being asked."""
 
     timeout_s: float = Field(default=3.0, gt=0, le=60)
+    settle_s: float = Field(default=0.2, ge=0, le=60)  # a serial server first sends what it saved
     max_age_s: float = Field(default=2.0, gt=0, le=3600)
 
     @property
