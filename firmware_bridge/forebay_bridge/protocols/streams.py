@@ -77,7 +77,7 @@ class NmeaParser(_TextParser):
             raise SensorError(Fault.CORRUPT, f"{line[:20]!r} is not a sentence with a checksum")
         if reduce(xor, match[1], 0) != int(match[2], 16):
             raise SensorError(Fault.CORRUPT, "the sentence's checksum is wrong")
-        name, *fields = [*match[1].split(b","), *[b""] * 5]
+        name, *fields = (match[1] + b",,,,,").split(b",")  # trailing fields may be left out
         if name[2:] == b"DPT":
             return {"": _number(fields[0]), "offset": _number(fields[1])}
         if name[2:] != b"DBT":

@@ -1,0 +1,1 @@
+"""Setting a station up on site: writing its settings, and trying them."""
