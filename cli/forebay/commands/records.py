@@ -1,6 +1,7 @@
 """`forebay convert`, and the options of every command that reads a record."""
 
 import functools
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -122,4 +123,19 @@ def record_options(command: Callable[..., None]) -> Callable[..., None]:
     return files(wrapped)
 
 
-COMMANDS: list[click.Command] = []
+@click.command()
+@record_options
+def convert(record: Record) -> None:
+    """Print agency or logger files as one tidy record.
+
+    Reads delimited text, xlsx, Campbell TOA5, USGS RDB, ZRXP and Delft-FEWS PI XML. What was taken
+    and assumed goes to standard error. Only with --step is the record checked and gridded.
+    """
+    from forebay_trainer.records.gridding import regular
+    from forebay_trainer.records.write import write_record
+
+    frame = record.read()
+    write_record(regular(frame, record.step) if record.step else frame, sys.stdout.buffer)
+
+
+COMMANDS = [convert]

@@ -1,0 +1,1 @@
+"""What a single cell or heading means: names, units, zones, numbers and dates."""

@@ -1,0 +1,132 @@
+"""What agencies and loggers call things, in the main languages."""
+
+# ruff: noqa: RUF001 (the Cyrillic letters are meant)
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_LETTER = "[a-zà-öø-ɏа-я]"  # Chinese, Japanese and Korean words need no gaps around them
+
+
+def plain(text: str) -> str:
+    """For comparing what a user typed with what a file holds."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def spaced(name: str) -> str:
+    """As words: "WaterLevel_Avg" is "water level avg"."""
+    return plain(re.sub(r"(?<=[a-z]{2})(?=[A-Z])|_", " ", name))
+
+
+def _words(listed: str) -> re.Pattern[str]:
+    """Any of these as a whole word. A star stands for more letters, and a hyphen for any gap."""
+    latin, other = list[str](), list[str]()
+    for word in listed.split():
+        pattern = word.replace("-", "[ .'-]?").replace("*", f"{_LETTER}{{0,20}}")
+        (latin if re.search(f"{_LETTER}|[0-9]", word) else other).append(pattern)
+    whole = f"(?<!{_LETTER})(?:{'|'.join(latin)})(?!{_LETTER})"
+    return re.compile("|".join([whole, *other]))
+
+
+TIME = _words("""
+    time date* timestamp* *datetime tm ts dt utc gmt epoch unix* iso-8601 *datum *tijd* zeit*
+    uhrzeit fecha* hora heure horodat* data ora dato tid tidspunkt czas tarih tanggal waktu
+    дата время 时间 時間 日期 时刻 日時 時刻 年月日 일시 날짜 시간 시각 일자
+""")
+# A time split over columns, in the order in which they are joined.
+TIME_PARTS = (
+    _words("year yr yyyy yy jahr jaar année annee año ano anno год 年 년"),
+    _words("month mon mo mm monat maand mois mes mês mese месяц 月 월"),
+    _words("day dy dd tag dag jour día dia giorno день 日 일"),
+    _words("hour hr hh stunde uur heure hora ora час 时 時 小时 시"),
+    _words("minute min mn mi minuut minuto 分 분"),
+    _words("second sec ss sekunde 秒"),
+)
+ZONE = _words("tz tz-cd time-zone zeitzone zeitbezug tijdzone fuseau* zona-horaria utc-offset 时区")
+UNIT = _words("""
+    unit units unitsymbol uom unit-of-measure* unit-name *einheit eenheid* unité unite unidad*
+    unità enhet единица 单位 單位 単位 단위
+""")
+NO_DATA = _words("missing* no-data* fehlwert* ausfallkennung fill-value nan-value 缺测* 缺失值")
+STATION = _words("""
+    station* stn site* location* locatie* meetpunt* messstelle* pegelname pegelnummer estaci[oó]n*
+    esta[cç][aã]o* stazione stcd stnm gauge-id gauge-name gauge-no gage-id logger-id sensor-id
+    device-id statname пост 站点 站名 站号 站码 测站 測站 库名 水库名 観測所 관측소
+""")
+PARAMETER = _words("""
+    param* variable* measure sensor-type grootheid* grandeur* quantity observed-property
+    ts-name 要素
+""")
+
+# Columns that are about a measurement, and not one.
+REMARK = _words("""
+    flag* quality qual* qc qa qcode code codes cd status* statut symbol* symbole* grade approval*
+    remark* comment* sigma std* sd error uncertainty id no nr number count record nivel-consist*
+    prüf* kwaliteit* datum-offset offset フラグ 标志 状态 备注 编码 水势
+""")
+# Columns that may have a level's word or unit, but are not the water's surface.
+NOT_THE_SURFACE = _words("""
+    batt* volt* signal rssi temp* pres* baro* snow* wave* wind* alarm* alert* warning threshold
+    limit distance depth-to below change diff* rise latitude longitude lat lon *coordina* easting
+    northing confidence *nullpunkt* 警戒 汛限 保证 变幅 涨落 涨幅 温度 水温
+""")
+RUNNING_TOTAL = _words("cum* accum* acum* kumul* counter ytd 累计 累积 累加 누적")
+VALUE = _words("""
+    value* val wert* messwert *waarde valeur valor valore result* r[eé]sultat* reading* mean
+    observed observation measurement column значение 数值 测值 值 값
+""")
+
+# The first that fits a name decides. The five-digit numbers are USGS parameter codes.
+KINDS = {
+    "rain": _words("""
+        rain* precip* prcp ppt pcp *niederschlag* regen* neerslag* pluie* précip* pluvio* lluvia*
+        chuva* pioggia nedb[oø]r* nederbörd* opad* drp 00045 осадк* 雨量 降雨 降水 강수 강우 우량
+    """),
+    "tailwater": _words("tail-water* tw unterwasser* 尾水 下游水位 坝下水位 闸下水位 방수위"),
+    "gate": _words("gate gates gate-opening schütz* vanne compuerta 开度 开高 開度"),
+    "pump": _words("pump pumps pumping pumped pumpe* gemaal* 抽水 抽排"),
+    "inflow": _words("""
+        in-flow* inq qin q-in zufluss* zulauf instroom apport* afluen* débit-entrant приток
+        入库 入庫 入流 流入 유입
+    """),
+    "outflow": _words("""
+        out-flow* otq oq qout q-out release* abgabe uitstroom defluen* débit-sortant сброс
+        出库 出庫 出流 下泄 泄流 过闸流量 放流 방류
+    """),
+    "flow": _words("""
+        flow flows flowrate stream-flow discharge* abfluss* durchfluss* debiet afvoer d[eé]bit*
+        caudal* vaz[aã]o portata vannføring vattenföring przep[lł]yw 00060 расход* 流量 유량
+    """),
+    "level": _words("""
+        level levels lvl water-level* sea-level stage stg ga[u]?ge-h[e]?ight water-height wl wse
+        wsel water-surface head-water hw *wasserstand* wasserspiegel* pegel pegelstand oberwasser*
+        *waterstand* waterhoogte wathte waterpeil peil stand niveau* hauteur* nivel* nível cota
+        livello vannstand vandstand *vattenstånd vedenkorkeus stan-wody hladina vodostaj tma
+        00062 00065 62614 62615 62619 62620 63158 63160 72020 уровень 水位 潮位 수위
+    """),
+}
+# Less sure than KINDS: the level only if nothing else is.
+MAYBE_LEVEL = _words("""
+    depth height elev* tide altura altezza höhe hoehe hoogte tiefe diepte profondeur cote 水深 高程
+""")
+# Hydrologists' symbols count only as the start of a name: "H.meting", "Q [m3/s]".
+SYMBOLS = {"h": "level", "w": "level", "z": "level", "rz": "level", "q": "flow", "p": "rain"}
+
+_ALL = (TIME, UNIT, STATION, ZONE, *KINDS.values(), MAYBE_LEVEL)
+
+
+def kind_of(name: str) -> str | None:
+    words = spaced(name)
+    kind = next((kind for kind, pattern in KINDS.items() if pattern.search(words)), None)
+    symbol = re.match(r"[a-z]+(?![^\W\d])", words)
+    return kind or (SYMBOLS.get(symbol[0]) if symbol else None)
+
+
+def familiar(text: str, expected: Iterable[str]) -> int:
+    """How many characters beyond ASCII are part of known or expected words, or of units."""
+    words = plain(text)
+    found = [word for pattern in _ALL for word in pattern.findall(words)]
+    found += [word for word in map(plain, expected) if word in words]
+    found += re.findall("m³|°C", text)
+    return sum(not character.isascii() for character in "".join(set(found)))

@@ -1,0 +1,131 @@
+"""Which columns become which channels."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import count
+
+from forebay_device.errors import ForebayError
+from forebay_device.series.channels import LEVEL, kind
+from forebay_trainer.records.cells import words
+from forebay_trainer.records.columns import Column
+from forebay_trainer.records.conversion import Choice, converts, unit_of
+from forebay_trainer.records.finding import File, called, find, find_levels, is_tidy, one
+from forebay_trainer.records.options import ReadOptions
+from forebay_trainer.records.table import listed, shown
+
+
+def choose(files: Sequence[File], options: ReadOptions) -> list[Choice]:
+    """Those that the options name, then the level, then what else each file plainly holds."""
+    choices = [c for pair in options.columns.items() for c in _named(files, *pair)]
+    if LEVEL not in options.columns:
+        levels = find_levels([_unused(file, choices) for file in files], options)
+        choices += _level_choices(levels, options.unit)
+    names = _Names({choice.channel for choice in choices})
+    for file in files:
+        if is_tidy(file):
+            choices += _own_columns(file, choices)
+        here = {choice.channel for choice in choices if choice.column in file}
+        choices += _known_columns(_unused(file, choices), here, names)
+
+        source, unused = file[0].block.source, _unused(file, choices)
+        left = [column.name for column in unused if column.is_measurement]
+        if len(unused) == len(file):
+            left = left or [column.name for column in file]
+            raise source.error(
+                f"which channel {listed(left)} holds is not clear. "
+                f"Say so with --column, as in --column rain={shown(left[0])}"
+            )
+        if left:
+            source.note(f"left out {listed(left)} (--column NAME=COLUMN takes one)")
+    return choices
+
+
+def _unused(file: File, choices: list[Choice]) -> File:
+    used = {choice.column for choice in choices}
+    return [column for column in file if column not in used]
+
+
+def _named(files: Sequence[File], channel: str, wanted: str) -> list[Choice]:
+    if not re.fullmatch(r"\w+", channel) or channel == "time":
+        raise ForebayError(f"{channel!r} cannot name a channel: use letters, digits and _")
+    name, unit = wanted, None
+    if ":" in wanted and not any(called(file, wanted) for file in files):
+        name, _, unit = wanted.rpartition(":")
+    return [Choice(channel, column, unit) for column in find(files, name, kind(channel))]
+
+
+def _level_choices(levels: list[Column], unit: str | None) -> list[Choice]:
+    """Among several files, --unit is for those that state none, and last for a tidy record."""
+    plain = [
+        column
+        for column in levels
+        if (column.block.time_columns, column.heading, column.unit) == (["time"], LEVEL, None)
+        and not (column.block.table.remarks or column.block.table.tags)
+    ]
+    foreign = [column for column in levels if column not in plain]
+    given = (
+        ([column for column in foreign if column.unit is None] or foreign or plain) if unit else []
+    )
+    return [
+        Choice(LEVEL, column, unit)
+        if column in given
+        else Choice(LEVEL, column, None, column in plain)
+        for column in levels
+    ]
+
+
+def _own_columns(file: File, choices: list[Choice]) -> list[Choice]:
+    """A tidy record's numeric columns under their own names, but for any that need converting."""
+    taken = {LEVEL} | {choice.channel for choice in choices if choice.column in file}
+    own: dict[str, list[Column]] = {}
+    for column in _unused(file, choices):
+        name = column.heading.lower() if unit_of(column.heading.lower()) else column.heading
+        if column.unit and column.kind not in (None, LEVEL):
+            wrong_unit = unit_of(name) not in (None, column.unit)
+            if wrong_unit or not name.isidentifier():
+                continue
+        name = name.lstrip("=+-@") or "other"  # a spreadsheet would run it as a formula
+        if column.is_numeric and name not in taken and not name.startswith("Unnamed: "):
+            own.setdefault(name, []).append(column)
+    return [
+        Choice(name, column, verbatim=True)
+        for name, columns in own.items()
+        for column in one(columns, name)
+    ]
+
+
+class _Names:
+    """Gives each series a channel, the same one in every file: "rain", then "rain_2"."""
+
+    def __init__(self, taken: set[str]) -> None:
+        self.taken = taken
+        self.given: dict[tuple[str, str, str], str] = {}
+
+    def of(self, stem: str, station: str, heading: str, avoid: set[str]) -> str:
+        series = (stem, station, heading)
+        if series not in self.given:
+            names = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
+            self.given[series] = next(name for name in names if name not in self.taken | avoid)
+            self.taken.add(self.given[series])
+        return self.given[series]
+
+
+def _known_columns(file: File, here: set[str], names: _Names) -> list[Choice]:
+    known = [
+        (column.kind, column)
+        for column in file
+        if column.kind
+        and column.kind != LEVEL
+        and column.is_measurement
+        and converts(column.unit, column.kind)
+        and not words.RUNNING_TOTAL.search(words.spaced(column.name))
+    ]
+    series = {(stem, column.block.station, column.name) for stem, column in known}
+    counts = Counter(stem for stem, _, _ in series)
+    choices = []
+    for stem, column in known:
+        # A file's only rain continues another file's from the same station, under any heading.
+        heading = column.name if counts[stem] > 1 or stem in here else ""
+        choices.append(Choice(names.of(stem, column.block.station, heading, here), column))
+    return choices
