@@ -10,7 +10,7 @@ import pytest
 import serial
 
 from forebay_bridge import Fault, Poller
-from forebay_bridge.bus import worker
+from forebay_bridge.bus import port as ports
 from forebay_bridge.protocols import modbus as rtu
 from forebay_bridge.simulate import ModbusDevice, Simulator
 from tests.support.mosquitto import wait_for
@@ -84,6 +84,16 @@ def test_a_vanished_port_is_closed_between_polls_so_that_it_gets_its_name_back(t
         wait_for(lambda: not holders(), what="the port to be closed")
 
 
+def test_a_name_that_moves_to_another_adapter_is_followed(tmp_path):
+    with (
+        Simulator(ModbusDevice({(1, 0): lambda: 1.0}), tmp_path / "tty") as old,
+        Poller(sensors(modbus(old.port))) as poller,
+    ):
+        assert level(poller).value == 1.0
+        with Simulator(ModbusDevice({(1, 0): lambda: 2.0}), tmp_path / "tty"):
+            assert [level(poller).value for _ in range(2)][-1] == 2.0
+
+
 def test_a_termios_error_is_a_fault_like_any_other(monkeypatch, tmp_path):
     def vanish(_):
         raise termios.error(5, "Input/output error")
@@ -121,9 +131,9 @@ def test_a_second_reader_of_a_port_is_told_so(tmp_path):
 
 
 def test_a_port_that_stays_silent_is_reopened(monkeypatch):
-    monkeypatch.setattr(worker, "REOPEN_AFTER_S", 0.01)
-    opens, really_open = [], worker.Port.open
-    monkeypatch.setattr(worker.Port, "open", lambda port: opens.append(really_open(port)))
+    monkeypatch.setattr(ports, "REOPEN_AFTER_S", 0.01)
+    opens, really_open = [], ports.Port.open
+    monkeypatch.setattr(ports.Port, "open", lambda port: opens.append(really_open(port)))
     with (
         Simulator(Scripted({})) as sim,
         Poller(sensors(modbus(sim.port, timeout_s=0.05))) as poller,

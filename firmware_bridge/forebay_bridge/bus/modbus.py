@@ -10,26 +10,28 @@ from forebay_bridge.samples import Fault, Raw, SensorError
 from forebay_bridge.settings.sensors import Modbus
 
 _SHORTEST_WAIT_S = 0.15  # some transmitters take 100 ms to begin their answer
-_LATE = 3  # an answer may still come for this many timeouts
+_LATE = 4  # timeouts for which an answer may still come: a slow first one, and then the retry's
 
 
 class ModbusDriver(Driver[Modbus]):
     def __init__(self, port: Port, sensors: Sequence[Modbus]) -> None:
         super().__init__(port, sensors)
         self._failed_at: dict[str, float] = {}  # the channels that last went unanswered
+        self._share_s = _SHORTEST_WAIT_S
         self._owed: dict[int, tuple[bytes, float]] = {}  # an unanswered request, and until when
 
     def read(self, sensors: Sequence[Modbus], deadline: float) -> Iterator[tuple[str, Raw]]:
         # Channels that failed last time, and second tries, go after all the others, and take turns.
         failed_at, began = self._failed_at, time.monotonic()
         queue = sorted(sensors, key=lambda sensor: failed_at.get(sensor.channel, 0))
-        while queue and (now := time.monotonic()) < deadline:
+        # When time is short, no device may wait out more than its share of it.
+        devices = max(len({sensor.address for sensor in sensors}), 1)
+        self._share_s = max((deadline - began) / devices, _SHORTEST_WAIT_S)
+        while queue and time.monotonic() < deadline:
             sensor = queue.pop(0)
-            others = {s.address for s in queue if s.channel not in failed_at} - {sensor.address}
-            share = max((deadline - now) / (1 + len(others)), _SHORTEST_WAIT_S)
             first_failure = failed_at.pop(sensor.channel, None) is None
             try:
-                yield sensor.channel, self._value(sensor, min(now + share, deadline))
+                yield sensor.channel, self._value(sensor, deadline)
             except SensorError as error:
                 if error.fault is Fault.PORT:
                     raise
@@ -70,7 +72,7 @@ class ModbusDriver(Driver[Modbus]):
         self._outwait_other_answer(request, deadline)
         self.port.ask(request)
         sent, reply = time.monotonic(), modbus.Reply(request)
-        until = min(sent + sensor.timeout_s, deadline)
+        until = min(sent + min(sensor.timeout_s, self._share_s), deadline)
         while (data := reply.feed(self.port.read(until))) is None:
             if time.monotonic() >= until:
                 self._owed[address] = request, sent + _LATE * sensor.timeout_s

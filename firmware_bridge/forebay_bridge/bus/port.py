@@ -7,6 +7,7 @@ import socket
 import termios
 import time
 from collections.abc import Callable
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import serial
@@ -17,6 +18,7 @@ from forebay_bridge.settings.sensors import Wired
 Tap = Callable[[str, str, bytes], None]  # told the port, "sent" or "received", and the bytes
 
 MAX_BACKLOG = 65_536
+REOPEN_AFTER_S = 300.0  # a wedged adapter, or a half-open connection, only ever stays silent
 
 _CONNECT_S = 5.0
 _HINTS = {
@@ -43,6 +45,18 @@ class Port:
     @property
     def is_open(self) -> bool:
         return self._link is not None
+
+    def is_stale(self) -> bool:
+        """Open, but long silent, or no longer the device that its name leads to."""
+        if not self.is_open:
+            return False
+        try:
+            moved = not (
+                self._is_socket or os.path.samestat(Path(self.name).stat(), os.fstat(self._fd))
+            )
+        except OSError:
+            moved = True
+        return moved or time.monotonic() - self.heard_at > REOPEN_AFTER_S
 
     def open(self) -> None:
         try:

@@ -23,7 +23,6 @@ DRIVERS: dict[type[Wired], type[Driver[Any]]] = {
 }
 
 IDLE_S = 0.5
-REOPEN_AFTER_S = 300.0  # a wedged adapter, or a half-open connection, only ever stays silent
 
 
 @dataclass
@@ -67,7 +66,7 @@ class Bus:
                 # Serial servers drop idle connections, which should cost no reading.
                 if was_open and not self._port.is_open:
                     self._guarded(job)
-                if time.monotonic() - self._port.heard_at > REOPEN_AFTER_S:
+                if self._port.is_stale():
                     self._port.close()
             job.done.set()
 
