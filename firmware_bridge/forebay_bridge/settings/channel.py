@@ -1,9 +1,10 @@
 """The settings that every protocol shares: what the number means."""
 
+import re
 from itertools import pairwise
 from typing import Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from forebay_bridge.convert.units import CHANNEL_UNITS, FACTORS, PASCALS
 
@@ -20,7 +21,7 @@ class DatedOffset(Table):
 
 
 class Channel(Table):
-    channel: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_]{0,63}$")
+    channel: str = Field(max_length=64)
     unit: str = Field(max_length=16)  # of the number once it is scaled
     scale: float = 1.0
     sentinels: tuple[float, ...] | None = None  # compared before scaling
@@ -67,6 +68,13 @@ class Channel(Table):
     def offset_at(self, now: float) -> float:
         begun = [dated.offset for dated in self.offsets if dated.since.timestamp() <= now]
         return begun[-1] if begun else self.offset or 0.0
+
+    @field_validator("channel")
+    @classmethod
+    def _is_a_name(cls, name: str) -> str:
+        if not re.fullmatch(r"\w([\w .-]*\w)?", name):
+            raise ValueError("a channel's name is letters, digits and '_', with ' .-' only inside")
+        return name
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
