@@ -1,0 +1,1 @@
+"""The station daemon: sample, check, store, forecast, alarm and publish."""
