@@ -24,6 +24,10 @@ SAME_RECORD = {
     "unit above": "Einheit;cm\nZeit;Wert\n31.01.2024 12:00;125\n31.01.2024 13:00;150\n",
     "unit in a title": "Water level (cm)\nDate,Value\n2024-01-31 12:00,125\n2024-01-31 13:00,150",
     "unit column": "Date,Value,Units\n2024-01-31 12:00,125,cm\n2024-01-31 13:00,150,cm\n",
+    "unit in the cells": "Date,Stage\n2024-01-31 12:00,125 cm\n2024-01-31 13:00,150cm\n",
+    "time of day first": "Date,Level\n12:00:00 31/01/2024,1.25\n13:00:00 31/01/2024,1.5\n",
+    "dates in the remarks": "Since;Datum\n01.01.1976;194\nA:;b\nC:;d\nWerte:\n"
+    "31.01.2024 12:00;1,25\n31.01.2024 13:00;1,5\n",
     "unit suffix": "time,level_mm\n2024-01-31 12:00,1250\n2024-01-31 13:00,1500\n",
     "names over units": ",Water level\nDate,cm\n2024-01-31 12:00,125\n2024-01-31 13:00,150\n",
     "decimal comma": "Datum;Pegel [m]\n31.01.2024 12:00;1,25\n31.01.2024 13:00;1,5\n",
@@ -317,3 +321,20 @@ def test_any_text_gives_a_record_or_one_kind_of_error(tmp_path_factory, pieces, 
     else:
         assert record.index.is_unique
         assert record.level.count()
+
+
+@pytest.mark.parametrize(
+    ("odd", "level"),
+    [("{} , 7.5 ", 7.5), ("{}, ", np.nan), ('{},"7.5"', 7.5), ("{},7.5,", 7.5), ("{}", None)],
+)
+def test_one_odd_row_among_thousands_is_not_overlooked(tmp_path, odd, level):
+    index = pd.date_range("2024-01-01", periods=3_000, freq="h")
+    rows = [f"{time},1.5" for time in index]
+    rows[1_501] = odd.format(index[1_501])
+    content = "\r\n".join(["time,level", *rows, "", ""])
+    if level is None:
+        assert "line 1503" in refusal(tmp_path, content)
+    else:
+        record = read(tmp_path, content)
+        assert list(record.index) == list(index)
+        np.testing.assert_array_equal(record.level[1_500:1_503], [1.5, level, 1.5])

@@ -80,7 +80,9 @@ def _own_columns(file: File, choices: list[Choice]) -> list[Choice]:
     taken = {LEVEL} | {choice.channel for choice in choices if choice.column in file}
     own: dict[str, list[Column]] = {}
     for column in _unused(file, choices):
-        name = column.heading.lower() if unit_of(column.heading.lower()) else column.heading
+        # Where "time" has become "Time", a spreadsheet has restyled the other names too.
+        restyled = column.block.time_columns != ["time"] or unit_of(column.heading.lower())
+        name = column.heading.lower().replace(" ", "_") if restyled else column.heading
         if column.unit and column.kind not in (None, LEVEL):
             wrong_unit = unit_of(name) not in (None, column.unit)
             if wrong_unit or not name.isidentifier():

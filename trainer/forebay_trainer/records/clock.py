@@ -188,7 +188,8 @@ def _parse(cells: pl.Series, table: Table, source: Source) -> Stamps:
 def _strays(times: Times) -> Bools:
     """Times from another era, and a few that lie far beyond the rest, as after a clock's reset."""
     stray = (times < _ERA[0]) | (times > _ERA[1])
-    known = times[~np.isnat(times) & ~stray]
+    unknown = np.isnat(times) | stray
+    known = times[~unknown] if unknown.any() else times
     if len(known) > 2 and np.ptp(known) > 10 * _YEAR:
         edge = max(1, len(known) // 100)
         first, last = np.partition(known, (edge, -edge - 1))[[edge, -edge - 1]]

@@ -84,9 +84,18 @@ class Column:
     block: Block
     heading: str
 
-    @property
+    @cached_property
     def cells(self) -> pl.Series:
-        return self.block.table.cells[self.heading]
+        cells = self.block.table.cells[self.heading]
+        return cells.str.strip_suffix(self._suffix).str.strip_chars() if self._suffix else cells
+
+    @cached_property
+    def _suffix(self) -> str:
+        """A unit written in the cells, as in "1.25 m"."""
+        some = numbers.sample(self.block.table.cells[self.heading], 20).cast(str)
+        suffixes = some.str.extract(r"^[-+]?[\d.,]*\d\s?([^\d\s.,].{0,8})$").drop_nulls()
+        usual = 2 * len(suffixes) > len(some) and suffixes.n_unique() == 1
+        return str(suffixes[0]) if usual and parse_unit(suffixes[0]) else ""
 
     @cached_property
     def is_generic(self) -> bool:
@@ -124,7 +133,7 @@ class Column:
     @cached_property
     def unit(self) -> Unit | None:
         table = self.block.table
-        written = table.units.get(self.heading, "").strip("-")
+        written = self._suffix or table.units.get(self.heading, "").strip("-")
         if self.is_generic:
             written = written or table.tags.get("unit", "")
         unit = parse_unit(written) or unit_in(self.heading) or unit_in(self.name)
@@ -215,7 +224,9 @@ def blocks(table: Table, source: Source) -> Iterator[Block]:
         yield Block(table, source)
         return
     # A name written once at the top of its rows, as in merged cells, holds for those below.
-    keyed = table.cells.select(pl.col(names).forward_fill().backward_fill()).with_row_index("\0row")
+    keyed = table.cells.select(
+        pl.col(names).str.strip_chars().forward_fill().backward_fill()
+    ).with_row_index("\0row")
     groups = keyed.group_by(names, maintain_order=True).agg("\0row")
     if len(groups) > MAX_SERIES:
         raise source.error(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from forebay_device.arrays import Floats, Ints
+from forebay_device.arrays import Bools, Floats, Ints
 from forebay_device.errors import ForebayError
 from forebay_device.series.channels import LEVEL
 from forebay_trainer.records.cells import numbers
@@ -25,9 +25,12 @@ _DAY_US = 86_400_000_000
 @dataclass(frozen=True)
 class _Part:
     block: Block
-    rows: Ints  # of the block's table
     times: Ints  # microseconds since 1970
     values: Floats
+
+    def row(self, position: int) -> int:
+        """In the block's table."""
+        return int(np.flatnonzero(~np.isnat(self.block.clock.times))[position])
 
 
 def join(choices: Sequence[Choice], options: ReadOptions) -> pd.DataFrame:
@@ -41,7 +44,8 @@ def join(choices: Sequence[Choice], options: ReadOptions) -> pd.DataFrame:
         )
     zone = _zone(levels + blocks)
     axes = {block: _axis(block, levels) for block in blocks}
-    axis = np.concatenate([times for _, times in axes.values()])
+    every = [times for _, times in axes.values()]
+    axis = every[0] if len(every) == 1 else np.concatenate(every)
     if not (axis[1:] > axis[:-1]).all():
         axis = np.sort(axis, kind="stable")
         axis = axis[np.diff(axis, prepend=axis[0] - 1) > 0]
@@ -54,10 +58,11 @@ def join(choices: Sequence[Choice], options: ReadOptions) -> pd.DataFrame:
         parts = []
         for choice in (choice for choice in choices if choice.channel == channel):
             rows, times = axes[choice.column.block]
-            parts.append(_Part(choice.column.block, rows, times, choice.values()[rows]))
+            parts.append(_Part(choice.column.block, times, choice.values()[rows]))
         columns[channel] = _merge(channel, parts, axis, options)
-    index = pd.DatetimeIndex(axis.view("datetime64[us]"), name="time")
-    return pd.DataFrame(columns, index.tz_localize(UTC).tz_convert(zone) if zone else index)
+    index = pd.DatetimeIndex(axis.view("datetime64[us]"), name="time", copy=False)
+    index = index.tz_localize(UTC).tz_convert(zone) if zone else index
+    return pd.DataFrame(columns, index, copy=False)
 
 
 def _zone(blocks: list[Block]) -> tzinfo | None:
@@ -70,10 +75,12 @@ def _zone(blocks: list[Block]) -> tzinfo | None:
     return blocks[0].clock.zone
 
 
-def _axis(block: Block, levels: list[Block]) -> tuple[Ints, Ints]:
-    rows = np.flatnonzero(~np.isnat(block.clock.times))
-    if not len(rows):
+def _axis(block: Block, levels: list[Block]) -> tuple[Bools | slice, Ints]:
+    """The rows that have a time, and their times."""
+    timed = ~np.isnat(block.clock.times)
+    if not timed.any():
         raise block.source.error("has no readings")
+    rows = slice(None) if timed.all() else timed
     times = block.clock.times[rows].view(np.int64)
     if block.clock.whole_days and levels and block not in levels and _finer_than_days(levels[0]):
         block.source.note("a day's value is not known until the day ends, so it is placed there")
@@ -111,13 +118,13 @@ def _merge(channel: str, parts: list[_Part], axis: Ints, options: ReadOptions) -
 
 
 def _refuse(channel: str, parts: list[_Part], pair: Ints, count: int) -> NoReturn:
-    ends = np.cumsum([len(part.rows) for part in parts])
+    ends = np.cumsum([len(part.times) for part in parts])
     places = []
     for position in pair:
         index = int(np.searchsorted(ends, position, side="right"))
         places.append((parts[index], int(position - ends[index])))
     (one, at), (other, other_at) = places
-    block, row, other_row = one.block, int(one.rows[at]), int(other.rows[other_at])
+    block, row, other_row = one.block, one.row(at), other.row(other_at)
     fixes = ["Keep one with --duplicates first or --duplicates last"]
     if other.block.source is not block.source:
         fixes.append(f"If the files are of different gauges, give --column {channel}_2=FILE")

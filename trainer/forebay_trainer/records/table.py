@@ -37,7 +37,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Table:
-    cells: pl.DataFrame  # trimmed text, null where empty
+    cells: pl.DataFrame  # text, null where empty
     lines: Ints  # where each row is in the file
     units: Mapping[str, str] = field(default_factory=dict)  # by column
 

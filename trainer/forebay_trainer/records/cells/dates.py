@@ -13,7 +13,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from forebay_device.arrays import Bools
-from forebay_trainer.records.cells.numbers import sample
+from forebay_trainer.records.cells.numbers import sample, streamed
 
 Times = NDArray[np.datetime64]  # in microseconds; NaT where a cell is not a time
 
@@ -141,10 +141,10 @@ def _format(cell: str, order: str) -> tuple[str, str, bool] | None:
 
 
 def _in_order(cells: pl.Series, order: str) -> Stamps:
-    times = np.full(len(cells), np.datetime64("NaT", "us"))
+    times = np.broadcast_to(np.datetime64("NaT", "us"), len(cells))
     zones: dict[str, Bools] = {}
-    left, tried = np.arange(len(cells)), set[tuple[str, str, bool] | None]([None])
-    while len(left) and len(tried) <= _MOST_FORMATS:
+    left, tried = np.ones(len(cells), bool), set[tuple[str, str, bool] | None]([None])
+    while len(cells) and len(tried) <= _MOST_FORMATS:
         formats = (_format(cell, order) for cell in sample(cells))
         found = next((found for found in formats if found not in tried), None)
         if found is None:
@@ -152,18 +152,27 @@ def _in_order(cells: pl.Series, order: str) -> Stamps:
         tried.add(found)
         form, zone, day_end = found
         parsed = _strptime(cells, form)
-        read = ~np.isnat(parsed)
-        times[left[read]] = parsed[read] + np.timedelta64(int(day_end), "D")
+        if day_end:
+            parsed += np.timedelta64(1, "D")
+        if len(parsed) == len(times):
+            times = parsed
+        else:
+            times[left] = parsed
+        unread = np.isnat(times)
         if zone:
-            zones.setdefault(zone, np.zeros(len(times), bool))[left[read]] = True
-        left, cells = left[~read], cells.filter(pl.Series(~read))
-    return Stamps(times, zones)
+            zones[zone] = zones.get(zone, False) | (left & ~unread)
+        left, cells = unread, cells.filter(pl.Series(np.isnat(parsed)))
+        if len(tried) == 2 and not cells.equals(trimmed := cells.str.strip_chars()):
+            cells = trimmed
+            tried.remove(found)
+    return Stamps(times if times.flags.writeable else times.copy(), zones)
 
 
 def _strptime(cells: pl.Series, form: str) -> Times:
     if ("%H" in form or "%I" in form) and "%M" not in form:
         cells, form = cells + "|00", form + "|%M"  # an hour alone is not a time to strptime
-    parsed = cells.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    parse = pl.first().str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    parsed = streamed(cells, parse)
     if "%y" in form:  # two digits mean the latest such year that is not far ahead
         ahead = parsed.dt.year() > date.today().year + 5
         parsed = parsed.dt.offset_by("-100y").zip_with(ahead, parsed) if ahead.any() else parsed

@@ -35,6 +35,11 @@ def sample(cells: pl.Series, size: int = 500) -> pl.Series:
     return cells.gather_every(max(1, len(cells) // size))
 
 
+def streamed(cells: pl.Series | pl.DataFrame, work: pl.Expr) -> pl.Series:
+    """Works in pieces, on every core."""
+    return pl.LazyFrame(cells).select(work).collect(engine="streaming").to_series()
+
+
 def decimal_marks(columns: Iterable[pl.Series]) -> set[str]:
     """The marks that these columns show to be decimal ones."""
     return {
@@ -60,11 +65,14 @@ def decimal_mark(cells: pl.Series, elsewhere: set[str]) -> str:
     """A column's decimal mark, from its own cells or else from the rest of the file."""
     if cells.dtype != pl.String:
         return "."
+    if decimal_marks([sample(cells)]) == {"."}:
+        return "."
     commas = cells.filter(cells.str.contains(",", literal=True))
     commas = commas.filter(commas.str.contains(r"\d,\d"))
     if commas.is_empty() and elsewhere != {","}:
         return "."
-    proofs = {mark: int(cells.str.contains(proof).sum()) for mark, proof in _PROVES.items()}
+    telling = sample(cells) if decimal_marks([sample(cells)]) else cells
+    proofs = {mark: int(telling.str.contains(proof).sum()) for mark, proof in _PROVES.items()}
     if any(proofs.values()):
         return max(proofs, key=lambda mark: proofs[mark])
     if len(elsewhere) == 1:
@@ -78,19 +86,22 @@ def parse_numbers(cells: pl.Series, mark: str, missing: Collection[str]) -> tupl
     if cells.dtype != pl.String:
         values = cells.cast(pl.Float64).to_numpy(writable=True)
     else:
-        simple = cells
+        simple = pl.first()
         if mark == ",":
-            simple = cells.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
-        parsed = simple.cast(pl.Float64, strict=False)
+            simple = simple.str.replace(".", "!", literal=True).str.replace(",", ".", literal=True)
+        parsed = streamed(cells, simple.cast(pl.Float64, strict=False))
         values = parsed.to_numpy(writable=True)
         odd = (parsed.is_null() & cells.is_not_null()).arg_true()
         if len(odd):
-            rest, at = cells.gather(odd), odd.to_numpy()
+            rest, at = cells.gather(odd).str.strip_chars(), odd.to_numpy()
             values[at] = _decorated(rest, mark).to_numpy()
             bad[at] = np.isnan(values[at]) & ~_is_missing(rest, missing).to_numpy()
     marks = pl.Series(list(missing), dtype=pl.String).str.replace(",", ".")
     marked = [*_MISSING_NUMBERS, *marks.cast(pl.Float64, strict=False).drop_nulls()]
-    values[np.isinf(values) | np.isin(values, marked)] = np.nan
+    lowest, highest = np.fmin.reduce(values, initial=np.nan), np.fmax.reduce(values, initial=np.nan)
+    for number in (*marked, -np.inf, np.inf):
+        if lowest <= number <= highest:
+            values[values == number] = np.nan
     return values, bad
 
 

@@ -25,7 +25,7 @@ _CHANGING = {
     "America/Denver": ({"MST"}, {"MDT"}),
     "America/Los_Angeles": ({"PST"}, {"PDT"}),
 }
-_OFFSET = r"([+-]?)\s?(\d{1,2})(?::?([0-5]\d)|(\.\d+))?"
+_OFFSET = r"(?:([+-])\s?)?(\d{1,2})(?::?([0-5]\d)|(\.\d+))?"
 
 
 def fixed(hours: float) -> tzinfo:
@@ -51,6 +51,8 @@ def find_zone(text: str) -> tzinfo | None:
     if offset:
         hours = int(offset[2]) + int(offset[3] or 0) / 60 + float(offset[4] or 0)
         return fixed(-hours if offset[1] == "-" else hours) if hours <= 14 else None
+    if re.search(r"(?i)(?:UTC|GMT) \d", text):
+        return None  # an offset that has lost its sign
     offsets = {_HOURS[name] for name in names & _HOURS.keys()}
     return fixed(offsets.pop()) if len(offsets) == 1 else None
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from forebay_trainer.records.formats import delimited, fews, rdb, toa5, workbook, zrxp
-from forebay_trainer.records.formats.text import decode
+from forebay_trainer.records.formats.text import as_utf8
 from forebay_trainer.records.table import Source, Table
 
 MAX_FILE_BYTES = 1_000_000_000
@@ -27,10 +27,9 @@ def read_tables(path: Path, source: Source) -> list[Table]:
         raise too_large
     if data.startswith(workbook.STARTS):
         return workbook.read(data, source)
-    text = decode(data, source)
-    del data
-    start = text[:100_000]
+    data = as_utf8(data, source)
+    start = data[:100_000].decode(errors="replace")
     if not start.strip():
         raise source.error("is empty")
     read = next((read for mark, read in TEXT_FORMATS.items() if mark.search(start)), delimited.read)
-    return read(text, source)
+    return read(data, source)

@@ -14,10 +14,10 @@ _UNRELIABLE = ("6", "7", "8")  # the flags of values that FEWS itself treats as 
 _MAX_DEPTH = 20
 
 
-def read(text: str, source: Source) -> list[Table]:
+def read(data: bytes, source: Source) -> list[Table]:
     reader = _Reader(source)
     try:
-        reader.parser.Parse(text.lstrip(), True)
+        reader.parser.Parse(data.lstrip(), True)
     except expat.ExpatError as error:
         fault = f"the XML is broken ({expat.ErrorString(error.code)})"
         raise source.error(fault, error.lineno) from None
@@ -34,7 +34,7 @@ class _Reader:
         self.header: dict[str, str] = {}
         self.zone = self.text = ""
         self.depth = 0
-        self.parser = expat.ParserCreate(namespace_separator=" ")
+        self.parser = expat.ParserCreate("utf-8", namespace_separator=" ")
         self.parser.buffer_text = True
         self.parser.StartDoctypeDeclHandler = self.refuse_doctype
         self.parser.StartElementHandler = self.start

@@ -27,6 +27,11 @@ class Layout:
     units: dict[str, str]
 
 
+def head_lines(data: bytes) -> list[str]:
+    lines = data[:1_000_000].split(b"\n", HEAD_LINES)[:HEAD_LINES]
+    return [line.decode(errors="replace").removesuffix("\r") for line in lines]
+
+
 def split(line: str, separator: str) -> list[str]:
     line = line[:100_000]
     return [

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from forebay_trainer.records.formats.delimited import read_body
 from forebay_trainer.records.formats.layout import Layout
+from forebay_trainer.records.formats.rows import read_rows
 from forebay_trainer.records.table import Source, Table
 
 START = re.compile(r"(?m)^\d{1,3}[sdn](?:\t\d{1,3}[sdn])+\s*$")
@@ -14,7 +14,8 @@ _NO_VALUE = ("Ice", "Eqp", "Ssn", "Dis", "Rat", "Mnt", "Bkw", "Fld", "Dry", "Pr"
 _US_ZONES = {"CST": "-06:00", "AST": "-04:00"}  # elsewhere, these have other meanings
 
 
-def read(text: str, source: Source) -> list[Table]:
+def read(data: bytes, source: Source) -> list[Table]:
+    text = data.decode()
     starts = [text.rfind("\n", 0, max(0, found.start() - 1)) + 1 for found in START.finditer(text)]
     tables, line = [], text.count("\n", 0, starts[0])
     for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
@@ -23,7 +24,7 @@ def read(text: str, source: Source) -> list[Table]:
         if len(set(names)) != len(widths):
             raise source.error("the column names do not match the row of widths", line + 1)
         time = next((column for column, width in enumerate(widths) if width.endswith("d")), 0)
-        table = read_body(block, Layout("\t", 0, 2, time, names, {}), source, line)
+        table = read_rows(block.encode(), Layout("\t", 0, 2, time, names, {}), source, line)
         cells = table.cells
         if "tz_cd" in names:
             cells = cells.with_columns(cells["tz_cd"].replace(_US_ZONES))

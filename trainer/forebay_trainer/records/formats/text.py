@@ -1,6 +1,8 @@
-"""Bytes to text."""
+"""Text in any encoding, as UTF-8."""
 
 import codecs
+
+import numpy as np
 
 from forebay_trainer.records.cells.words import familiar
 from forebay_trainer.records.table import Source
@@ -9,18 +11,30 @@ from forebay_trainer.records.table import Source
 _ENCODINGS = ("utf-8", "cp1252", "gb18030", "cp1251", "cp932", "cp949", "cp950")
 
 
-def decode(data: bytes, source: Source) -> str:
-    """The text, with every line ending in a bare line feed."""
+def as_utf8(data: bytes, source: Source) -> bytes:
+    """In UTF-8 with no byte-order mark, and every line ending in a line feed."""
     encoding = source.options.encoding or _encoding(data[:16_000], source)
-    try:
-        text = data.decode(encoding, "replace").removeprefix("\ufeff")
-    except (LookupError, UnicodeError):
-        raise source.error(f"{encoding!r} is not a text encoding: try gbk or cp1252") from None
-    if "\0" in text[:1_000]:
+    if encoding != "utf-8" or not data.isascii():
+        try:
+            data = data.decode(encoding, "replace").removeprefix("\ufeff").encode()
+        except (LookupError, UnicodeError):
+            raise source.error(f"{encoding!r} is not a text encoding: try gbk or cp1252") from None
+    start = data[:4_000]
+    if sum(byte < ord("\t") for byte in start) > len(start) / 100:
         raise source.error("is neither text nor a workbook. If it is compressed, unpack it")
     if encoding != "utf-8" and not source.options.encoding:
         source.note(f"read as {encoding} text (--encoding names another)")
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    if b"\r" in data and not _only_windows_ends(data):
+        return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return data
+
+
+def _only_windows_ends(data: bytes) -> bool:
+    """Whether a line feed follows every carriage return, so that they can stay."""
+    codes = np.frombuffer(data, np.uint8)
+    pieces = (codes[start : start + 2**18 + 1] for start in range(0, len(codes), 2**18))
+    lone = any(((piece[:-1] == ord("\r")) & (piece[1:] != ord("\n"))).any() for piece in pieces)
+    return not lone and not data.endswith(b"\r")
 
 
 def _encoding(start: bytes, source: Source) -> str:

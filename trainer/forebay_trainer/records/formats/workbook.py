@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from forebay_trainer.records.cells.words import plain
 from forebay_trainer.records.formats import delimited
-from forebay_trainer.records.formats.layout import find_layout
+from forebay_trainer.records.formats.layout import find_layout, head_lines
 from forebay_trainer.records.table import Source, Table, listed
 
 STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # xlsx is a zip archive; xls, a compound file
@@ -33,9 +33,7 @@ def read(data: bytes, source: Source) -> list[Table]:
         raise source.error(f"has no sheet {wanted!r}. It has {listed(book.sheet_names)}")
     quiet = Source(source.name, source.options, lambda note: None)
     tables = [
-        name
-        for name, text in sheets.items()
-        if find_layout(delimited.head_lines(text), quiet, ("\t",))
+        name for name, text in sheets.items() if find_layout(head_lines(text), quiet, ("\t",))
     ]
     if len(tables) > 1:
         raise source.error(f"has readings on the sheets {listed(tables)}. Choose one with --sheet")
@@ -64,11 +62,11 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - ord("@")) * 26**place for place, letter in enumerate(letters[:-5:-1]))
 
 
-def _as_text(book: CalamineWorkbook, name: str) -> str:
+def _as_text(book: CalamineWorkbook, name: str) -> bytes:
     text = io.StringIO()
     rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
     csv.writer(text, delimiter="\t", lineterminator="\n").writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
+    return text.getvalue().encode()
 
 
 def _cell(value: object) -> object:

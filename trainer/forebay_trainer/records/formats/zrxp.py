@@ -17,8 +17,8 @@ _KEYWORD = re.compile(
 _INVALID = "-777"  # unless RINVAL gives another
 
 
-def read(text: str, source: Source) -> list[Table]:
-    lines = pl.read_lines(text.encode()).to_series().str.strip_chars()
+def read(data: bytes, source: Source) -> list[Table]:
+    lines = pl.read_lines(data).to_series().str.strip_chars()
     filled = np.flatnonzero((lines != "").to_numpy() & ~lines.str.starts_with("##").to_numpy())
     is_header = lines.gather(filled).str.starts_with("#").to_numpy()
     starts = np.flatnonzero(is_header & ~np.roll(is_header, 1) | (np.arange(len(filled)) == 0))
