@@ -11,7 +11,7 @@ from forebay_device.messages.status import ClockTrust
 
 # A difference this small is time sync at work, not a jump.
 SLACK_S = 3.0
-# A clock that is behind the stored readings, but runs this long, is taken to be the right one.
+# A clock that disagrees with what went before, but runs this long, is taken to be the right one.
 _PATIENCE_S = 86_400.0
 _TIME_ERROR = 5  # adjtimex(2): the clock is not synchronized
 
@@ -88,6 +88,7 @@ class ClockWatch:
         if clock.now() < self._newest:
             self._believed = self._newest - clock.uptime()
         self._steady_since = clock.uptime()
+        self._leapt_s: float | None = None  # the sum of the jumps since it was last in sync
         self.trust: ClockTrust = "wrong"
         self.look()
 
@@ -102,20 +103,23 @@ class ClockWatch:
         """Brings `trust` and `offset` up to date. True if the clock has jumped."""
         clock = self._clock
         now, uptime = clock.now(), clock.uptime()
-        jumped = abs(now - uptime - self.offset) > SLACK_S
-        self.offset = now - uptime
-        if jumped:
+        jump, self.offset = now - uptime - self.offset, now - uptime
+        if jumped := abs(jump) > SLACK_S:
             self._steady_since = uptime
+            self._leapt_s = None if self._leapt_s is None else self._leapt_s + jump
         # Readings that were stamped after an unexplained leap forward are no evidence.
         behind = now + SLACK_S < min(self._newest, uptime + self._believed)
+        astray = abs(self._leapt_s or 0) > SLACK_S
         if now < clock.earliest:
             self.trust = "wrong"
         elif clock.synced():
             self.trust, self._believed, self._newest = "synced", self.offset, now
-        elif behind and uptime - self._steady_since < _PATIENCE_S:
+            self._leapt_s = 0.0
+        elif (behind or astray) and uptime - self._steady_since < _PATIENCE_S:
             self.trust = "wrong"
         else:
             self.trust, self._newest = "plausible", now
+            self._leapt_s = None if astray else self._leapt_s
             first = self._believed + uptime < clock.earliest
             self._believed = self.offset if first else min(self._believed, self.offset)
         return jumped

@@ -206,10 +206,11 @@ class Station:
         """Takes up what is stored: at the start, after an import, and after the clock has moved."""
         self._window.forget()
         self._lookout.resume(now)
-        until = math.inf if self._time.trust == "wrong" else now
+        wrong = self._time.trust == "wrong"
+        until = math.inf if wrong else now
         self._sampler.resume(self.store.read(lambda d: d.newest(until, _RESUMED_READINGS), []))
         if moved or not self._ticked:
-            newest = self.store.read(Database.newest_sampled, None)
+            newest = None if wrong else self.store.read(Database.newest_sampled, None)
             recent = newest is not None and abs(newest - now) <= self.settings.station.period + 3
             self._sampled_slot = self._slot(newest + 0.001) if newest and recent else -math.inf
         self._outdated = True

@@ -55,6 +55,8 @@ class Timekeeper:
         if trust != self._was:
             (log.error if trust == "wrong" else log.info)("clock", trust=trust)
         recovered = self._was == "wrong" != trust
+        if recovered:  # if it has merely caught up with the stored readings, nothing is learnt
+            self._owed, self._boot.offset = False, self.offset
         self._owed |= jumped or trust == "synced" != self._was
         self._was = trust
 

@@ -40,6 +40,7 @@ def salvage(damaged: Path, fresh: Database) -> int:
             unsent = {seq for (seq,) in old.sql.execute("SELECT seq FROM outbox")}
         with suppress(*_UNREADABLE):
             first = old.first_seq() or 1
+            end = max(end, old.last_seq())
         with fresh.transaction():
             fresh.put(state)
             for start in range(first, end + 1, _BATCH):

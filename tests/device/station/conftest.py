@@ -1,0 +1,3 @@
+from tests.support.station import rig
+
+__all__ = ["rig"]

@@ -1,0 +1,128 @@
+"""`forebay run` in real time, over a pty and a real mosquitto."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from contextlib import ExitStack, closing
+
+import pytest
+
+from forebay_bridge.simulate import ModbusDevice, Simulator
+from forebay_device.station import service
+from forebay_device.station.clock import SystemClock
+from tests.support.mosquitto import wait_for
+from tests.support.station import TOML, Subscriber, write_history
+
+# Runs the command, and fails on any connection but to the broker, and on any import that a
+# station's base install would lack.
+WATCHED = """
+import os, sys
+from forebay.cli import main
+def watch(event, arguments):
+    stray = event == "socket.connect" and arguments[1][0] != "127.0.0.1"
+    heavy = event == "import" and arguments[0] in ("torch", "pandas", "polars", "forebay_trainer")
+    if stray or heavy:
+        print("NOT ALLOWED:", event, arguments[:2], file=sys.stderr)
+        os._exit(3)
+sys.addaudithook(watch)
+main()
+"""
+
+
+@pytest.fixture
+def systemd(tmp_path, monkeypatch):
+    with closing(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)) as listener:
+        listener.bind(f"\0forebay-test-{os.getpid()}")
+        listener.settimeout(60)
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@forebay-test-{os.getpid()}")
+        yield listener
+
+
+def test_the_chain_from_a_pty_to_the_broker_survives_a_kill(tmp_path, broker, systemd):
+    with ExitStack() as stack:
+        device = ModbusDevice({(1, 2002): lambda: 2.25})
+        sensor = stack.enter_context(Simulator(device, tmp_path / "tty"))
+        heard = stack.enter_context(Subscriber(broker.url))
+        toml = tmp_path / "station.toml"
+        toml.write_text(TOML.format(url=broker.url, port=sensor.port, step="1s"))
+        history = write_history(tmp_path / "h.csv", [2.2] * 600, int(time.time()), 1)
+        command = [sys.executable, "-c", WATCHED]
+        subprocess.run([*command, "import", toml, history], check=True)
+
+        def start():
+            process = subprocess.Popen([*command, "run", toml], stderr=subprocess.PIPE, text=True)
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return process
+
+        daemon = start()
+        assert {systemd.recv(99), systemd.recv(99)} == {b"READY=1", b"WATCHDOG=1"}
+        forecast = heard.until("forecast", lambda m: m["level"] == 2.25)
+        assert forecast["model"]["name"] == "persistence" and len(forecast["points"]) == 24
+        wait_for(lambda: heard.all("components"), 120)
+        daemon.kill()
+        assert heard.until("status", lambda m: not m["online"])["time"] is None
+
+        before = heard.until("reading")["seq"]
+        daemon = start()
+        heard.until("reading", lambda m: m["seq"] >= before + 2)
+        daemon.terminate()
+        log = daemon.communicate()[1]
+        assert daemon.returncode == 0 and "level=error" not in log, log
+        assert heard.until("status", lambda m: not m["online"])["time"]
+        seqs = sorted({reading["seq"] for reading in heard.all("reading")})
+        assert seqs == list(range(601, 601 + len(seqs)))
+
+
+class Idle:
+    """Stands in for a station whose next sample is an hour away."""
+
+    def __init__(self):
+        self.clock, self.ticks, self.fault = SystemClock(), 0, None
+
+    def next_due(self, now):
+        return now + 3600
+
+    def tick(self):
+        self.ticks += 1
+        if self.fault:
+            raise self.fault
+
+
+@pytest.fixture
+def serve():
+    stop, threads = threading.Event(), []
+
+    def start(station):
+        threads.append(threading.Thread(target=service.serve, args=[station, stop]))
+        threads[-1].start()
+
+    yield start
+    stop.set()
+    threads[0].join()
+
+
+def test_the_watchdog_is_fed_only_by_ticks_that_succeed(systemd, serve, monkeypatch):
+    monkeypatch.setenv("WATCHDOG_USEC", "200000")
+    station = Idle()
+    station.fault = RuntimeError("stuck")
+    serve(station)
+    wait_for(lambda: station.ticks >= 3)
+    assert systemd.recv(99) == b"READY=1"
+    systemd.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        systemd.recv(99)
+    station.fault = None
+    systemd.settimeout(60)
+    assert systemd.recv(99) == b"WATCHDOG=1"
+
+
+def test_a_jump_of_the_wall_clock_reschedules_at_once(serve, monkeypatch):
+    monkeypatch.setattr(service, "_LONGEST_IDLE_S", 3600)
+    serve(station := Idle())
+    wait_for(lambda: station.ticks == 1)
+    station.clock.now = lambda: time.time() - 86_400
+    wait_for(lambda: station.ticks == 2)

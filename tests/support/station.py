@@ -1,0 +1,144 @@
+"""A real station, with a simulated sensor, a clock that is moved by hand, and a subscriber."""
+
+import json
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+from forebay_bridge.simulate import ModbusDevice, Simulator
+from forebay_device.messages.base import utc
+from forebay_device.messages.kinds import KINDS
+from forebay_device.mqtt.broker import Broker
+from forebay_device.mqtt.link import Link
+from forebay_device.station.clock import ManualClock
+from forebay_device.station.daemon import Station
+from forebay_device.station.settings import Settings
+from tests.support.mosquitto import wait_for
+from tests.support.sensors import modbus
+
+START = 1_800_000_000  # a whole hour
+STEP = 900
+
+TOML = """\
+[station]
+id = "s1"
+state_dir = "state"
+step = "{step}"
+timezone = "America/New_York"
+
+[mqtt]
+url = "{url}"
+
+[[sensor]]
+channel = "level"
+port = "{port}"
+protocol = "modbus"
+address = 1
+function = 4
+register = 2002
+type = "float32"
+order = "ABCD"
+unit = "m"
+"""
+
+
+def settings_for(folder, url, port, station=(), **tables):
+    return Settings.model_validate(
+        {
+            "station": {"id": "s1", "state_dir": folder / "state", "step": "15min"}
+            | {"sample_every": "15min", **dict(station)},
+            "mqtt": {"url": url},
+            "model": {"horizon": 4},
+            "sensor": [modbus(port)],
+            **tables,
+        }
+    )
+
+
+def write_history(path, levels, end=START - STEP, step=STEP):
+    times = end - step * np.arange(len(levels))[::-1]
+    rows = (
+        f"{utc(int(time)).isoformat()},{level}" for time, level in zip(times, levels, strict=True)
+    )
+    path.write_text("\n".join(["time,level", *rows, ""]))
+    return path
+
+
+class Subscriber:
+    def __init__(self, url):
+        self.messages = []
+        self.link = Link(Broker.of(url))
+        self.link.subscribe("forebay/v1/s1/#", self._heard)
+
+    def __enter__(self):
+        self.link.start().wait_connected(30)
+        self.link.deliver("ready", b"")  # answered after the subscription is in place
+        return self
+
+    def __exit__(self, *_):
+        self.link.stop()
+
+    def _heard(self, message):
+        kind = message.topic.split("/", 3)[3]
+        if kind in KINDS and kind != "plan":
+            self.messages.append((kind, json.loads(message.payload)))
+
+    def all(self, kind):
+        return [message for heard, message in self.messages if heard == kind]
+
+    def until(self, kind, condition=lambda _: True):
+        """The newest message of this kind, once it meets the condition."""
+        return wait_for(lambda: [m for m in self.all(kind)[-1:] if condition(m)], what=kind)[0]
+
+
+class Rig:
+    def __init__(self, folder, url, stack):
+        self.folder, self.url, self.clock = folder, url, ManualClock(START, earliest=1.7e9)
+        self.level, self.tips, self.once = 2.0, 0, []
+        registers = {
+            (1, 0): lambda: self.once.pop(0) if self.once else self.level,
+            (2, 0): ("uint16", lambda: self.tips),
+        }
+        self.sensor = stack.enter_context(Simulator(ModbusDevice(registers)))
+        self.heard = stack.enter_context(Subscriber(url))
+        self.station = None
+        stack.callback(self.stop)
+
+    def settings(self, **tables):
+        return settings_for(self.folder, self.url, self.sensor.port, **tables)
+
+    def start(self, connect=True, **tables):
+        """Starts the station, or restarts it, and lets it tick."""
+        self.stop()
+        self.station = Station(self.settings(**tables), self.clock).__enter__()
+        if connect:
+            self.station.link.wait_connected(30)
+        self.station.tick()
+        return self.station
+
+    def stop(self):
+        if self.station:
+            self.station.__exit__()
+        self.station = None
+
+    def step(self, *levels):
+        """One sample for each level. None leaves the level as it is."""
+        for level in levels:
+            self.level = self.level if level is None else level
+            self.clock.advance(self.station.settings.station.period)
+            self.station.tick()
+        return self.station.forecast
+
+    def stored(self):
+        return self.station.readings(1, 2**62, 10**6)
+
+    def drained(self):
+        wait_for(lambda: self.station.store.backlog() == 0, what="the outbox to empty")
+        self.heard.link.deliver("flush", b"")
+
+
+@pytest.fixture
+def rig(tmp_path, broker):
+    with ExitStack() as stack:
+        yield Rig(tmp_path, broker.url, stack)
