@@ -10,14 +10,13 @@ import numpy as np
 
 from forebay_bridge.probe import probe
 from forebay_bridge.settings.sensors import Mqtt
-from forebay_device.bundle.archive import read_bundle
 from forebay_device.errors import ForebayError
-from forebay_device.forecast.model import Model
 from forebay_device.messages.topics import topic
 from forebay_device.mqtt.link import Link
 from forebay_device.series.checks import Reason, check, usable
 from forebay_device.series.durations import format_duration
 from forebay_device.station.clock import SystemClock
+from forebay_device.station.forecasting import configured_model
 from forebay_device.station.settings import Settings
 from forebay_device.station.storage.lock import in_use
 
@@ -53,10 +52,8 @@ def _model(settings: Settings) -> Iterator[Result]:
     if settings.model.bundle is None:
         yield Result("note", "model", "no bundle: persistence, until a release arrives")
     else:
-        bundle = read_bundle(settings.model.bundle)
-        bundle.manifest.check_fit(settings.station.step, settings.units)
-        Model(bundle, settings.model.provider).self_test()
-        yield Result("ok", "model", f"{bundle.manifest.model} fits, and passes its self-test")
+        name = configured_model(settings).manifest.model
+        yield Result("ok", "model", f"{name} fits, and passes its self-test")
     if not settings.model.trusted_keys:
         yield Result("note", "updates", "no trusted_keys: no release will be accepted")
 
