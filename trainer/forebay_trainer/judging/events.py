@@ -1,0 +1,68 @@
+"""The largest events of a trial, and how well their peaks were foreseen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from forebay_device.forecast.quantiles import MEDIAN
+from forebay_trainer.diagnostics.coverage import spikes
+from forebay_trainer.judging.trial import Trial
+
+
+@dataclass(frozen=True)
+class Event:
+    """A peak, beside the one forecast issued half a horizon before it."""
+
+    peak: int  # in steps after the trial's first issue
+    issue: int
+    level: float
+    rise: float  # since the lowest level of the `reach` steps before
+    height_error: float  # the forecast's highest median, minus the peak
+    timing_error: int | None  # in steps, late if positive; None if the forecast shows no peak
+    in_band: bool  # the peak was inside the 90% band for its time
+
+
+def reach(horizon: int) -> int:
+    """How many steps either side of its peak belong to an event."""
+    return max(2 * horizon, 12)
+
+
+def largest_events(trial: Trial, most: int = 4) -> list[Event]:
+    """The highest peak, and those with the greatest rises, highest first."""
+    level, span, warning = trial.level.copy(), reach(trial.horizon), (trial.horizon + 1) // 2
+    faulty = spikes(trial.grid) - trial.first
+    level[faulty[(faulty >= 0) & (faulty < len(level))]] = np.nan
+    series = pd.Series(level)
+    highest = series.rolling(2 * span + 1, center=True, min_periods=1).max().to_numpy()
+    rise = level - series.rolling(span + 1, min_periods=1).min().to_numpy()
+    # A level still rising as the record ends has not peaked.
+    followed = ~np.isnan(np.append(level[1:], np.nan))
+    peaks = np.flatnonzero((level == highest) & (rise > 0) & followed)
+    peaks = peaks[(peaks >= warning) & (peaks - warning < len(trial))]
+    peaks = peaks[~np.isnan(trial.median(1)[peaks - warning])]
+    if not len(peaks):
+        return []
+
+    chosen: list[int] = []
+    for peak in [peaks[level[peaks].argmax()], *peaks[np.argsort(-rise[peaks], kind="stable")]]:
+        if all(abs(peak - other) > span for other in chosen):
+            chosen.append(int(peak))
+        if len(chosen) == most:
+            break
+    events = []
+    for peak in sorted(chosen, key=lambda peak: -level[peak]):
+        forecast = trial.quantiles[peak - warning]
+        median, (lowest, *_, top) = forecast[:, MEDIAN], forecast[warning - 1]
+        events.append(
+            Event(
+                peak=peak,
+                issue=peak - warning,
+                level=float(level[peak]),
+                rise=float(rise[peak]),
+                height_error=float(median.max() - level[peak]),
+                timing_error=int(median.argmax()) + 1 - warning if np.ptp(median) else None,
+                in_band=bool(lowest <= level[peak] <= top),
+            )
+        )
+    return events

@@ -1,0 +1,128 @@
+"""Errors of the median, and the quality of the bands, beside persistence's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from forebay_device.arrays import Floats
+from forebay_device.forecast.quantiles import LEVELS, MEDIAN
+from forebay_trainer.judging.trial import Trial
+
+_ON_THE_EDGE_M = 1e-6
+_DECILE = 0.1
+_RESAMPLES = 2_000
+
+Between = tuple[float, float]
+ANY_LEVEL = (-np.inf, np.inf)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """In metres or as shares. NaN where a score is undefined."""
+
+    count: int  # forecast values that have an observation
+    mae: float
+    rmse: float
+    bias: float  # forecast minus observed
+    mape: float  # NaN if the level comes to its datum
+    r2: float  # 1 - sum(error^2) / sum(departure^2): the Nash-Sutcliffe efficiency
+    r2_absolute: float  # 1 - sum|error| / sum|departure|, as the gate-front paper defines it
+    persistence_mae: float
+    pinball: float
+    cover50: float
+    cover90: float
+    width90: float
+
+    @property
+    def skill(self) -> float:
+        """The share of persistence's error that the model removes."""
+        return 1 - _ratio(self.mae, self.persistence_mae)
+
+
+def _ratio(above: float, below: float) -> float:
+    return float(above / below) if below > 0 else np.nan
+
+
+def _pairs(
+    trial: Trial, leads: Sequence[int], between: Between
+) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Observed, quantiles and persistence, a lead at a time so that memory stays small."""
+    for lead in leads:
+        observed = trial.observed(lead)
+        kept = (observed >= between[0]) & (observed <= between[1]) & ~np.isnan(trial.median(lead))
+        yield observed[kept], trial.quantiles[kept, lead - 1], trial.persistence[kept]
+
+
+def overall(trial: Trial, between: Between = ANY_LEVEL, lead: int | None = None) -> Scores:
+    """At one lead or over all, where the observed level lay between these two."""
+    leads = [lead] if lead else range(1, trial.horizon + 1)
+    sums, seen = np.zeros(9), []
+    for observed, quantiles, naive in _pairs(trial, leads, between):
+        miss = observed[:, None] - quantiles
+        error, above, below = -miss[:, MEDIAN], miss >= -_ON_THE_EDGE_M, miss <= _ON_THE_EDGE_M
+        sums += [
+            np.abs(error).sum(),
+            np.square(error).sum(),
+            error.sum(),
+            np.abs(error / np.where(observed == 0, np.nan, observed)).sum(),
+            np.abs(naive - observed).sum(),
+            (miss @ LEVELS - np.minimum(miss, 0).sum(axis=1)).sum() / len(LEVELS),
+            (above[:, 1] & below[:, 3]).sum(),
+            (above[:, 0] & below[:, 4]).sum(),
+            (quantiles[:, 4] - quantiles[:, 0]).sum(),
+        ]
+        seen.append(observed)
+    levels = np.concatenate(seen)
+    if not len(levels):
+        return Scores(0, *[np.nan] * 11)
+    mae, mse, bias, mape, naive_mae, pinball, cover50, cover90, width = (
+        sums / len(levels)
+    ).tolist()
+    departure = np.abs(levels - levels.mean()) * (np.ptp(levels) > 0)
+    return Scores(
+        count=len(levels),
+        mae=mae,
+        rmse=mse**0.5,
+        bias=bias,
+        mape=mape if levels.min() * levels.max() > 0 else np.nan,
+        r2=1 - _ratio(mse, float(np.square(departure).mean())),
+        r2_absolute=1 - _ratio(mae, float(departure.mean())),
+        persistence_mae=naive_mae,
+        pinball=pinball,
+        cover50=cover50,
+        cover90=cover90,
+        width90=width,
+    )
+
+
+def by_lead(trial: Trial) -> list[Scores]:
+    return [overall(trial, lead=lead) for lead in range(1, trial.horizon + 1)]
+
+
+def water_marks(trial: Trial) -> Between:
+    """The levels that the lowest and the highest tenth of the scored period lay beyond."""
+    known = trial.level[~np.isnan(trial.level)]
+    low, high = np.quantile(known, [_DECILE, 1 - _DECILE]) if len(known) else ANY_LEVEL
+    return float(low), float(high)
+
+
+def skill_interval(trial: Trial) -> Between:
+    """Where the skill lies with 90% confidence.
+
+    Neighbouring forecasts share their errors, so whole blocks of issue times are resampled.
+    """
+    errors = np.zeros((2, len(trial)))
+    for lead in range(1, trial.horizon + 1):
+        both = np.abs(np.stack([trial.median(lead), trial.persistence]) - trial.observed(lead))
+        errors += np.where(np.isnan(both[0]), 0, both)
+    block = max(3 * trial.horizon, round(len(trial) ** (1 / 3)), len(trial) // 200)
+    blocks = np.add.reduceat(errors, np.arange(0, len(trial), block), axis=1)
+    blocks = blocks[:, blocks.any(axis=0)]
+    count = blocks.shape[1]
+    if count < 3 or not blocks[1].any():
+        return np.nan, np.nan
+    drawn = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+    model, naive = blocks[:, drawn].sum(axis=-1)
+    low, high = np.quantile(1 - model[naive > 0] / naive[naive > 0], [0.05, 0.95])
+    return float(low), float(high)

@@ -1,0 +1,104 @@
+"""Scores as tables of text, for the terminal and for the report."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from forebay_trainer.judging.scores import Scores
+from forebay_trainer.judging.verdict import Judgement, Result
+from forebay_trainer.wording import Rows, aligned, metres, moment, number, percent, span
+
+_MOST_LEADS = 12
+_SCORES = ["MAE", "Persistence", "Skill", "RMSE", "Bias", "MAPE", "R²", "R² (abs)", "Pinball"]
+_SCORES += ["50% band", "90% band"]
+_BRIEF = ("MAE", "Persistence", "Skill", "RMSE", "R²", "Pinball", "90% band")
+
+
+def _cells(own: Scores) -> list[str]:
+    return [
+        *(metres(own.mae), metres(own.persistence_mae), percent(own.skill), metres(own.rmse)),
+        *(metres(own.bias, like=own.mae), percent(own.mape, 2), number(own.r2, 4)),
+        *(number(own.r2_absolute, 4), metres(own.pinball)),
+        *(percent(own.cover50), percent(own.cover90)),
+    ]
+
+
+def lead_table(judged: Judgement) -> Rows:
+    horizon, step = judged.trial.horizon, judged.trial.grid.step
+    every = -(-horizon // _MOST_LEADS)
+    leads = sorted({1, *range(every, horizon, every), horizon})
+    rows = [[span(lead * step), *_cells(judged.by_lead[lead - 1])] for lead in leads]
+    return [["Lead", *_SCORES], *rows, ["All leads", *_cells(judged.overall)]]
+
+
+def water_table(judged: Judgement) -> Rows:
+    parts = {
+        f"High, from {judged.high:.2f} m": judged.high_water,
+        f"Low, up to {judged.low:.2f} m": judged.low_water,
+        "All": judged.overall,
+    }
+    return [["Water", *_SCORES], *([name, *_cells(own)] for name, own in parts.items())]
+
+
+def event_table(judged: Judgement) -> Rows:
+    trial, grid = judged.trial, judged.trial.grid
+    rows = [["Peak", "Level", "Rise", "Height error", "Timing error", "In the 90% band"]]
+    for event in judged.events:
+        late = event.timing_error
+        side = "late" if late and late > 0 else "early"
+        timing = "on time" if not late else f"{span(abs(late) * grid.step)} {side}"
+        rows.append(
+            [
+                moment(grid.start + (trial.first + event.peak) * grid.step, trial.zone, grid.step),
+                *(f"{event.level:.2f}", f"{event.rise:.2f}", f"{event.height_error:+.3f}"),
+                *("no peak" if late is None else timing, "yes" if event.in_band else "no"),
+            ]
+        )
+    return rows
+
+
+def ranked(judgements: Sequence[Judgement]) -> list[Judgement]:
+    return sorted(judgements, key=lambda judged: np.nan_to_num(judged.overall.mae, nan=np.inf))
+
+
+def ranking_table(judgements: Sequence[Judgement]) -> Rows:
+    rows = [["Model", *_SCORES, "High-water MAE", "Verdict"]]
+    for judged in ranked(judgements):
+        manifest = judged.trial.manifest
+        verdict = "The baseline" if manifest.model == "persistence" else judged.result.value
+        rows.append(
+            [manifest.model, *_cells(judged.overall), metres(judged.high_water.mae), verdict]
+        )
+    return without(rows, ["Persistence", "Bias", "50% band"])
+
+
+def without(rows: Rows, headings: Sequence[str]) -> Rows:
+    kept = [column for column, heading in enumerate(rows[0]) if heading not in headings]
+    return [[row[column] for column in kept] for row in rows]
+
+
+def brief(rows: Rows) -> str:
+    """Narrow enough for a terminal."""
+    return aligned(without(rows, [heading for heading in _SCORES if heading not in _BRIEF]))
+
+
+def headline(judged: Judgement) -> str:
+    """The verdict's main reason."""
+    if judged.result in (Result.FAIL, Result.UNKNOWN):
+        check = next(check for check in judged.checks if check.result is judged.result)
+        return f"{check.question} {check.finding}"
+    own = judged.overall
+    return (
+        f"Its mean error is {metres(own.mae)} m, {percent(own.skill)} less than that of repeating "
+        f"the last level, and its 90% band held {percent(own.cover90)} of the levels."
+    )
+
+
+def verdict_text(judged: Judgement) -> str:
+    doubts = [check for check in judged.checks if check.result is not Result.PASS]
+    return "\n".join([f"{judged.result.value}.", *(f"- {c.question} {c.finding}" for c in doubts)])
+
+
+def summary(judged: Judgement) -> str:
+    """The errors by lead, and the verdict with its reasons."""
+    return f"Errors in metres:\n{brief(lead_table(judged))}\n\n{verdict_text(judged)}"
