@@ -38,7 +38,7 @@ def main():
                 clock.tell(line)
             station.tick()
             status = station.status()
-            state = {"committed": status.disk.last_seq, "backlog": status.backlog}
+            state = {"committed": status.disk.last_seq, "backlog": station.store.backlog()}
             print(json.dumps(state | {"connected": station.link.connected}), flush=True)
             line = sys.stdin.readline()
 

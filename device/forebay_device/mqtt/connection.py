@@ -16,6 +16,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
+from forebay_device.guard import guarded
 from forebay_device.mqtt.broker import Broker
 
 KEEPALIVE_S = 60
@@ -26,15 +27,6 @@ _HEADER_BYTES = 1024
 OnAck = Callable[[str | None], None]
 
 log = structlog.get_logger()
-
-
-def guarded(callback: Callable[..., object] | None, *arguments: object) -> None:
-    """An exception that escaped a callback would end paho's thread."""
-    try:
-        if callback:
-            callback(*arguments)
-    except Exception:
-        log.exception("an MQTT callback failed")
 
 
 class Connection(Client):

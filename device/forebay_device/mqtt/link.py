@@ -10,9 +10,10 @@ from paho.mqtt.client import MQTTMessage, topic_matches_sub
 from paho.mqtt.reasoncodes import ReasonCode
 
 from forebay_device.errors import ForebayError
+from forebay_device.guard import guarded
 from forebay_device.messages.base import Message
 from forebay_device.mqtt.broker import Broker, is_loopback
-from forebay_device.mqtt.connection import Connection, OnAck, guarded
+from forebay_device.mqtt.connection import Connection, OnAck
 
 MAX_MESSAGE_BYTES = 2 * 2**20
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.25, 30.0
@@ -135,7 +136,7 @@ class Link:
             refusals.append(refusal)
             answered.set()
 
-        if not (self.publish(topic, message, retain=retain, on_ack=on_ack)):
+        if not self.publish(topic, message, retain=retain, on_ack=on_ack):
             raise ForebayError(f"cannot reach the broker at {self.broker.url}: {self.problem}")
         if not answered.wait(seconds):
             raise ForebayError(f"the broker did not acknowledge {topic} within {seconds:g} s")
@@ -218,7 +219,7 @@ class Link:
             self.oversize += 1
             log.warning("dropped an oversize message", bytes=len(message.payload))
             return
-        incoming = Incoming(message.topic, message.payload, bool(message.retain))
+        incoming = Incoming(message.topic, bytes(message.payload), bool(message.retain))
         for pattern, handler in self._handlers.items():
             if topic_matches_sub(pattern, incoming.topic):
                 guarded(handler, incoming)

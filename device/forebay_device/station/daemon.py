@@ -10,6 +10,7 @@ import structlog
 from forebay_bridge import Poller
 from forebay_device.errors import ForebayError
 from forebay_device.forecast.model import Model
+from forebay_device.guard import guarded
 from forebay_device.messages.base import Message, utc
 from forebay_device.messages.forecast import Forecast
 from forebay_device.messages.reading import Reading
@@ -53,7 +54,7 @@ class Station:
         self._status_gist: tuple[object, ...] = ()
         self._sampled_slot = self._reported_at = self._pruned_at = -math.inf
         self._ticked = self._closed = self._outdated = self._online = False
-        self._started, self._issued_at = self.clock.uptime(), 0.0
+        self._started, self._issued_at, self._just_taken = self.clock.uptime(), 0.0, 0
         with ExitStack() as stack:
             self._assemble(stack)
             self._parts = stack.pop_all()
@@ -100,7 +101,7 @@ class Station:
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self._closed = True
-            self.extension.close()
+            guarded(self.extension.close)
             self.forecasting.save(always=True)
             last = self.status().model_copy(update={"online": False})
             self.store.put("status", last.model_dump_json().encode())
@@ -133,7 +134,7 @@ class Station:
                 self._sampled_slot = slot
             self._forecast(now, again=self._plans.review(None if wrong else now))
             first, self._ticked = not self._ticked, True
-            self.extension.tick(now)
+            guarded(self.extension.tick, now)
             self.report()
             if first:
                 self._connected()
@@ -159,21 +160,24 @@ class Station:
                 "expires": utc(health.expiry(self.settings, now)),
                 "started": utc(round(self._started + self._time.offset)),
                 "sensors": dict(self._sampler.health),
-                "backlog": store.backlog(),
+                # The sample that has just been taken is on its way, not behind.
+                "backlog": max(store.backlog() - self._just_taken * self._online, 0),
                 "disk": store.health(),
                 "clock": self._time.trust,
                 "model": self.forecasting.model_id,
                 "skill": self.forecast.skill if self.forecast else None,
                 "plan": self._plans.status(),
-                "update": self.extension.status(),
+                "update": guarded(self.extension.status),
             }
             status = self._identity.model_copy(update=facts)
+            fell_back = self.forecast and self.forecast.quality.fallback
             others = {
                 "readings wait in memory, as the disk fails": store.fault,
                 "storage": store.rebuilt,
                 "no connection to the broker": None if link.connected else link.problem,
                 "the broker refuses readings": self._outbox.refused,
-                "persistence stands in for the model": self.forecasting.failure,
+                "persistence stands in for the model": self.forecasting.failure
+                or ("it has done worse" if fell_back else None),
             }
             return status.model_copy(update={"problems": health.problems(status, others)})
 
@@ -208,7 +212,7 @@ class Station:
         self._lookout.resume(now)
         wrong = self._time.trust == "wrong"
         until = math.inf if wrong else now
-        self._sampler.resume(self.store.read(lambda d: d.newest(until, _RESUMED_READINGS), []))
+        self._sampler.resume(self.store.rows(lambda d: d.newest(until, _RESUMED_READINGS)))
         if moved or not self._ticked:
             newest = None if wrong else self.store.read(Database.newest_sampled, None)
             recent = newest is not None and abs(newest - now) <= self.settings.station.period + 3
@@ -221,6 +225,8 @@ class Station:
             self._poller_state = state
             self.store.put("poller", state.encode())
         self.store.commit()
+        self._just_taken = len(entries)
+        self._outbox.wake()
         self._window.add(entries)
         self._lookout.add((entry.time, entry.channels) for entry in entries)
         if entries and entries[-1].time <= self.forecasting.cell(entries[-1].time):
@@ -243,11 +249,11 @@ class Station:
         self.store.put("forecast", forecast.model_dump_json(exclude={"alternatives"}).encode())
         self.forecasting.save()
         self._decomposer.submit(grid)
-        self.extension.forecast_made(forecast)
+        guarded(self.extension.forecast_made, forecast)
 
     def _prune(self, now: float) -> None:
         uptime, site = self.clock.uptime(), self.settings.station
-        if uptime - self._pruned_at >= _PRUNE_EVERY_S and self._time.trust != "wrong":
+        if uptime - self._pruned_at >= _PRUNE_EVERY_S:
             span = max(site.retention, self.forecasting.model.window * site.step)
             keep = math.ceil(span / site.period)
             self.store.write(lambda database: database.prune(now - span, keep, _PRUNE_AT_ONCE))
@@ -259,7 +265,7 @@ class Station:
             self.link.publish(topic(self.id, kind), message, retain=True)
 
     def _model_failed(self, error: Exception) -> None:
-        self.extension.model_failed(error)
+        guarded(self.extension.model_failed, error)
 
     def _connected(self) -> None:
         """The current state goes first, then the backlog."""
@@ -273,7 +279,7 @@ class Station:
                 if kind in self._retained:
                     self._retain(kind, self._retained[kind])
             self._outbox.open()
-            self.extension.connected()
+            guarded(self.extension.connected)
 
     def _disconnected(self) -> None:
         with self.lock:

@@ -5,7 +5,10 @@ from forebay_device.messages.update import UpdateStatus
 
 
 class Extension:
-    """Each hook runs holding the station's lock, so it may call `Station.use_model`."""
+    """Each hook runs holding the station's lock, so it may call `Station.use_model`.
+
+    A hook that raises is logged, and stops no reading or forecast.
+    """
 
     def connected(self) -> None:
         """The broker is there again, and has been sent the station's current state."""

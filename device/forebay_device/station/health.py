@@ -51,4 +51,5 @@ def problems(status: Status, others: dict[str, str | None]) -> list[str]:
 def gist(status: Status) -> tuple[object, ...]:
     """What, when it changes, is worth a message before the next heartbeat."""
     sensors = [sensor.state for sensor in status.sensors.values()]
-    return sensors, len(status.problems), status.clock, status.model, status.plan, status.update
+    troubles = len(status.problems), bool(status.backlog)
+    return sensors, troubles, status.clock, status.model, status.plan, status.update

@@ -10,7 +10,6 @@ from forebay_device.messages.base import utc
 from forebay_device.messages.forecast import Forecast
 from forebay_device.messages.reading import Reading
 from forebay_device.messages.status import Status
-from forebay_device.series.checks import Flag
 from forebay_device.station.settings import Settings
 from forebay_device.station.storage.database import Database
 from forebay_device.station.storage.exporting import reading_only
@@ -72,7 +71,7 @@ def describe(summary: Summary, settings: Settings, now: float) -> str:
         lines.append(("newest", local(reading.time)))
         for name, value in reading.values.items():
             shown = "no value" if value is None else f"{value:.3f} {settings.units.get(name) or ''}"
-            why = f" ({reading.reasons[name]})" if reading.flags[name] != Flag.PASS else ""
+            why = f" ({reading.reasons[name]})" if name in reading.reasons else ""
             lines.append((f"  {name}", f"{shown}{why}"))
     if forecast:
         expired = "EXPIRED, " if forecast.expires <= utc(now) else ""

@@ -199,6 +199,14 @@ def test_a_failed_model_can_be_replaced_within_the_step(rig):
     assert (forecast.model.version, forecast.quality.fallback) == (2, False)
 
 
+def test_an_extension_that_raises_stops_no_forecast_or_alarm(rig):
+    station = rig.start(alarm=[{"name": "flood", "high": 2.1}])
+    station.extension = extension = Extension()
+    extension.tick = extension.forecast_made = extension.status = lambda *_: 1 / 0
+    assert rig.step(2.125).level == 2.125
+    rig.heard.until("alarm", lambda m: m["thresholds"][0]["state"] == "active")
+
+
 def plan(name="open", until=START + 10 * STEP):
     points = [{"time": utc(until).isoformat(), "values": {"gate": 1.0}}]
     return json.dumps({"name": name, "points": points}).encode()

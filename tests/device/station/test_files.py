@@ -80,6 +80,7 @@ def test_the_sampling_period_is_shortened_to_divide_the_step(toml):
     [
         "time,level\n2024-01-01T05:00:00Z,1.5\n2024-01-01T05:15:00Z,1.6\n",
         "\ufeffTime, Level\r\n2024-01-01 00:00, 1.5\r\n\r\n2024-01-01 00:15, 1.6\r\n,\r\n",
+        "time;level\n2024-01-01 00:00;1.5\n2024-01-01 00:15;1.6\n",
         'level,time,\r"1.6",2024-01-01T06:15+01:00,\r1.5,2024-01-01T06:00+01:00,',
         "time,level,note\n2024-01-01,1.5,x\n2024-01-01,1.5,\n2024-01-01T00:15,1.6,\n2024-02-01,,\n",
     ],

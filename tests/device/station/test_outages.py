@@ -42,6 +42,8 @@ def test_after_an_outage_the_current_state_goes_first_and_then_the_backlog_in_or
     assert {"status", "alarm", "forecast"} <= set(kinds[: kinds.index("reading")])
     assert [forecast["level"] for forecast in rig.heard.all("forecast")] == [2.125]
     assert seqs(rig) == list(range(2, 62))
+    rig.step(None)
+    rig.heard.until("status", lambda m: m["backlog"] == 0)
 
 
 def test_a_reading_that_was_sent_but_not_acknowledged_is_sent_again(rig, network, monkeypatch):

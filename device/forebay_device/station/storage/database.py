@@ -170,7 +170,7 @@ class Database:
         """
         first = self.first_seq() or 0
         last = self._one(
-            f"SELECT max(seq) FROM readings WHERE {_SAMPLED} AND time < ? AND seq <= ?",
+            "SELECT max(seq) FROM readings WHERE uptime IS NOT NULL AND time < ? AND seq <= ?",
             before,
             self.last_seq() - keep,
         )

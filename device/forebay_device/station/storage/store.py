@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -116,12 +117,16 @@ class Store:
         except ValidationError:
             return None
 
+    def rows(self, query: Callable[[Database], list[T]]) -> list[T]:
+        return self.read(query, list[T]())
+
     def between(self, first: int, last: int, limit: int) -> list[Entry]:
-        return self.read(lambda database: database.between(first, last, limit), [])
+        return self.rows(lambda database: database.between(first, last, limit))
 
     def unsent(self, after: int, limit: int) -> list[Entry]:
         with self.lock:
-            while entries := self.read(lambda database: database.unsent(after, limit), []):  # noqa: B023
+            while entries := self.rows(partial(Database.unsent, after=after, limit=limit)):
+                # Acknowledgements that the disk could not take still count.
                 if unsent := [entry for entry in entries if entry.seq not in self._acknowledged]:
                     return unsent
                 after = entries[-1].seq
@@ -134,7 +139,7 @@ class Store:
 
     def span(self, after: float, until: float) -> list[Timed]:
         with self.lock:
-            rows = self.read(lambda database: database.span(after, until), [])
+            rows = self.rows(lambda database: database.span(after, until))
             timed = (entry for entry in self.waiting if entry.origin is not Origin.WRONG_CLOCK)
             return rows + [(e.time, e.channels) for e in timed if after < e.time <= until]
 

@@ -32,15 +32,21 @@ def read_tidy(path: Path, zone: tzinfo, wanted: Collection[str]) -> Record:
     if path.stat().st_size > MAX_BYTES:
         raise ForebayError(f"{path} is larger than 1 GB: import it in parts")
     with path.open(newline="", encoding="utf-8-sig") as file:
-        reader = csv.reader(file, skipinitialspace=True)
+        reader = csv.reader(file, delimiter=_delimiter(path), skipinitialspace=True)
         try:
             return _read((row for row in reader if "".join(row).strip()), zone, wanted)
         except UnicodeError:
             raise ForebayError(f"{path} is not UTF-8 text: {_CONVERT}") from None
         except (ValueError, csv.Error) as error:
-            raise ForebayError(f"{path}, line {reader.line_num}: {error}") from None
+            raise ForebayError(f"{path}, line {reader.line_num or 1}: {error}") from None
         except ForebayError as error:
             raise ForebayError(f"{path}: {error}") from None
+
+
+def _delimiter(path: Path) -> str:
+    with path.open("rb") as file:
+        header = file.readline(4096)
+    return chr(max(b",;\t", key=header.count))
 
 
 def _read(rows: Iterator[list[str]], zone: tzinfo, wanted: Collection[str]) -> Record:
@@ -48,7 +54,7 @@ def _read(rows: Iterator[list[str]], zone: tzinfo, wanted: Collection[str]) -> R
     while header and not header[-1]:
         header.pop()
     if not {"time", LEVEL} <= set(header):
-        raise ValueError(f"the header must name `time` and `level`, between commas: {_CONVERT}")
+        raise ValueError(f"the header must name `time` and `level`: {_CONVERT}")
     if twice := {name for name in header if name and header.count(name) > 1}:
         raise ValueError(f"two columns are named {min(twice)}")
     places = {name: header.index(name.lower()) for name in wanted if name.lower() in header}
@@ -96,7 +102,7 @@ def _number(text: str, channel: str) -> float:
     except ValueError:
         value = math.nan if text.strip().lower() in _MISSING else math.inf
     if math.isinf(value):
-        raise ValueError(f"{channel} is {text[:40]!r}, which is not a number")
+        raise ValueError(f"{channel} is {text[:40]!r}, which is not a number: {_CONVERT}")
     return value
 
 
