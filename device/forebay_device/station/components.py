@@ -2,18 +2,23 @@
 
 import threading
 from collections.abc import Callable
+from functools import cache
 
-import structlog
-
-from forebay_device.decomposition import DecompositionSettings
+from forebay_device import decomposition
+from forebay_device.guard import guarded
 from forebay_device.messages.base import utc
 from forebay_device.messages.components import Component, Components
 from forebay_device.series.grid import Grid
 
-SETTINGS = DecompositionSettings()
+SETTINGS = decomposition.DecompositionSettings()
 NEWEST_VALUES = 48
 
-log = structlog.get_logger()
+_PREPARING = threading.Lock()  # stations that share a process compile once between them
+
+
+@cache
+def _prepared() -> "decomposition.RollingDecomposition":
+    return decomposition.RollingDecomposition(SETTINGS)
 
 
 class Decomposer:
@@ -35,31 +40,24 @@ class Decomposer:
         self._thread.join(1)
 
     def _run(self) -> None:
-        decompose = None
         while self._work.wait():
             self._work.clear()
-            grid = self._grid
-            if self._stopping.is_set() or grid is None:
+            if self._stopping.is_set():
                 return
-            try:
-                from forebay_device.decomposition import RollingDecomposition
+            guarded(self._decompose)
 
-                decompose = decompose or RollingDecomposition(SETTINGS)
-                if parts := decompose(grid.level):
-                    newest = parts.values[:, -min(NEWEST_VALUES, parts.span) :].round(4).tolist()
-                    components = [
-                        Component(name=name, entropy=round(entropy, 3), values=values)
-                        for name, entropy, values in zip(
-                            parts.names, parts.entropies, newest, strict=True
-                        )
-                    ]
-                    self._publish(
-                        Components(
-                            station=self._station,
-                            time=utc(grid.end),
-                            step_s=grid.step,
-                            components=components,
-                        )
-                    )
-            except Exception:
-                log.exception("the decomposition failed")
+    def _decompose(self) -> None:
+        with _PREPARING:
+            decompose = _prepared()
+        grid = self._grid
+        if grid is None or (parts := decompose(grid.level)) is None:
+            return
+        newest = parts.values[:, -min(NEWEST_VALUES, parts.span) :].round(4).tolist()
+        components = [
+            Component(name=name, entropy=round(entropy, 3), values=values)
+            for name, entropy, values in zip(parts.names, parts.entropies, newest, strict=True)
+        ]
+        time = utc(grid.end)
+        self._publish(
+            Components(station=self._station, time=time, step_s=grid.step, components=components)
+        )
