@@ -132,6 +132,7 @@ def test_files_that_would_exhaust_memory_are_refused(tmp_path, monkeypatch):
         '<!DOCTYPE t [<!ENTITY a "aaaa"><!ENTITY b "&a;&a;&a;">]><TimeSeries>&b;</TimeSeries>'
     )
     assert "DOCTYPE" in refusal(tmp_path, entities)
+    assert "series" in refusal(tmp_path, "#CUNITm|*|\n20240131120000 1\n" * 6_000)
     assert "nests" in refusal(tmp_path, "<TimeSeries>" + "<a>" * 100)
     assert "cells" in refusal(tmp_path, workbook(Far={0: ["a"], 1_000_000: ["a"] * 100}))
     packed = io.BytesIO()

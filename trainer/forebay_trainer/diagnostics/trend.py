@@ -25,7 +25,7 @@ class Trend:
         """The points at which UF and UB have just changed sides."""
         apart = np.flatnonzero(self.forward != self.backward)
         above = self.forward[apart] > self.backward[apart]
-        return apart[1:][above[1:] != above[:-1]]
+        return np.compress(above[1:] != above[:-1], apart[1:])
 
 
 def sequential_statistic(values: Floats) -> Floats:

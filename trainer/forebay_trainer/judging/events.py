@@ -19,7 +19,7 @@ class Event:
     level: float
     rise: float  # since the lowest level of the `reach` steps before
     height_error: float  # the forecast's highest median, minus the peak
-    timing_error: int | None  # in steps, late if positive; None if the forecast shows no peak
+    timing_error: int | None  # in steps, late if positive; None if the forecast only falls or rises
     in_band: bool  # the peak was inside the 90% band for its time
 
 
@@ -54,6 +54,7 @@ def largest_events(trial: Trial, most: int = 4) -> list[Event]:
     for peak in sorted(chosen, key=lambda peak: -level[peak]):
         forecast = trial.quantiles[peak - warning]
         median, (lowest, *_, top) = forecast[:, MEDIAN], forecast[warning - 1]
+        top_lead = int(median.argmax()) + 1
         events.append(
             Event(
                 peak=peak,
@@ -61,7 +62,9 @@ def largest_events(trial: Trial, most: int = 4) -> list[Event]:
                 level=float(level[peak]),
                 rise=float(rise[peak]),
                 height_error=float(median.max() - level[peak]),
-                timing_error=int(median.argmax()) + 1 - warning if np.ptp(median) else None,
+                timing_error=top_lead - warning
+                if 1 < top_lead < trial.horizon or top_lead == warning
+                else None,
                 in_band=bool(lowest <= level[peak] <= top),
             )
         )

@@ -51,7 +51,7 @@ def event_table(judged: Judgement) -> Rows:
             [
                 moment(grid.start + (trial.first + event.peak) * grid.step, trial.zone, grid.step),
                 *(f"{event.level:.2f}", f"{event.rise:.2f}", f"{event.height_error:+.3f}"),
-                *("no peak" if late is None else timing, "yes" if event.in_band else "no"),
+                *("no peak forecast" if late is None else timing, "yes" if event.in_band else "no"),
             ]
         )
     return rows
@@ -88,9 +88,10 @@ def headline(judged: Judgement) -> str:
         check = next(check for check in judged.checks if check.result is judged.result)
         return f"{check.question} {check.finding}"
     own = judged.overall
+    cautions = " Read the cautions below." if judged.result is Result.CAUTION else ""
     return (
         f"Its mean error is {metres(own.mae)} m, {percent(own.skill)} less than that of repeating "
-        f"the last level, and its 90% band held {percent(own.cover90)} of the levels."
+        f"the last level, and its 90% band held {percent(own.cover90)} of the levels.{cautions}"
     )
 
 

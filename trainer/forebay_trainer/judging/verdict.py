@@ -83,7 +83,7 @@ class Judgement:
                 "flatters every score. Start the hindcast later."
             )
             return Check(question, Result.UNKNOWN, finding)
-        return Check(question, Result.PASS, "Yes: all of them lie outside its training period.")
+        return Check(question, Result.PASS, "Yes: the test lies outside its training period.")
 
     def _enough(self) -> Check:
         count = self.by_lead[-1].count

@@ -15,8 +15,6 @@ from forebay_trainer.records.cells.units import Unit, parse_unit, unit_in
 from forebay_trainer.records.clock import Clock, read_clock, time_columns
 from forebay_trainer.records.table import Source, Table, listed, shown
 
-MAX_SERIES = 2_000  # in one table that has a row for each parameter
-
 
 @dataclass(frozen=True, eq=False)
 class Block:
@@ -228,10 +226,7 @@ def blocks(table: Table, source: Source) -> Iterator[Block]:
         pl.col(names).str.strip_chars().forward_fill().backward_fill()
     ).with_row_index("\0row")
     groups = keyed.group_by(names, maintain_order=True).agg("\0row")
-    if len(groups) > MAX_SERIES:
-        raise source.error(
-            f"has over {MAX_SERIES:,} series. Choose with --where on {listed(names)}"
-        )
+    source.check_series(len(groups))
     rest = table.cells.drop(names)
     for group, rows in zip(
         groups.drop("\0row").iter_rows(named=True), groups["\0row"], strict=True

@@ -9,6 +9,8 @@ from forebay_device.arrays import Bools, Ints
 from forebay_device.errors import ForebayError
 from forebay_trainer.records.options import Note, ReadOptions
 
+MAX_SERIES = 5_000  # in one file
+
 
 @dataclass(frozen=True)
 class Source:
@@ -25,6 +27,10 @@ class Source:
     def error(self, text: str, line: int | None = None) -> ForebayError:
         place = self.name if line is None else f"{self.name}, {self.row_word} {line}"
         return ForebayError(f"{place}: {text}")
+
+    def check_series(self, count: int) -> None:
+        if count > MAX_SERIES:
+            raise self.error(f"has over the limit of {MAX_SERIES:,} series. Export fewer stations")
 
     def reject(self, lines: Ints, fault: str, fix: str = "Correct the file") -> None:
         """Refuse the file for these rows, the first of which has this fault, or skip them."""

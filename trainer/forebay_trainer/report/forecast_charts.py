@@ -45,12 +45,13 @@ def hydrograph(judged: Judgement) -> Figure:
     trial, lead = judged.trial, judged.trial.horizon
     checked = int(np.flatnonzero(~np.isnan(trial.level))[-1]) + 1 - lead
     stop = min(len(trial), checked) if checked > 1 else len(trial)
-    close = max(10 * lead, 120)
-    views = {"The whole test": 0} | (
-        {"Its end, up close": stop - close} if stop > 2 * close else {}
-    )
+    views, close = {"The whole test": (0, stop)}, max(12 * lead, 120)
+    if stop > 2 * close:
+        moves = np.nancumsum(np.abs(trial.observed(lead) - trial.persistence)[:stop])
+        busiest = int((moves[close:] - moves[:-close]).argmax())
+        views["Its liveliest stretch"] = (busiest, busiest + close)
     figure, axes = panels(len(views), 1, 0.4 + 2.6 * len(views))
-    for panel, (title, start) in zip(axes, views.items(), strict=True):
+    for panel, (title, (start, stop)) in zip(axes, views.items(), strict=True):
         times, width = (
             _times(trial, start + lead, stop + lead),
             0.7 if stop - start > 1_000 else 1.2,
@@ -133,7 +134,8 @@ def _dots(axes: Axes, across: Floats, up: Floats) -> None:
 def observed_against_forecast(judged: Judgement) -> Figure:
     trial, lead = judged.trial, judged.trial.horizon
     figure, axes = panels(1, 2, 4)
-    for panel, name, origin in zip(axes, ("level", "change"), (0, trial.persistence), strict=True):
+    origins = {"level": np.zeros(len(trial)), "change": trial.persistence}
+    for panel, (name, origin) in zip(axes, origins.items(), strict=True):
         _dots(panel, trial.observed(lead) - origin, trial.median(lead) - origin)
         ends = [*panel.get_xlim(), *panel.get_ylim()]
         limits = (min(ends), max(ends))
@@ -157,7 +159,9 @@ def residuals(judged: Judgement) -> Figure:
     by_level.set(title="By forecast level", xlabel="m")
     counts, edges = np.histogram(error[~np.isnan(error)], 61)
     spread.stairs(counts, edges, orientation="horizontal", fill=True, color=BLUE, alpha=0.7)
-    spread.set(title="Distribution", xlabel="Forecasts")
+    spread.set(title="Distribution", xlabel="Forecasts", xscale="log", xlim=(0.7, None))
+    spread.xaxis.set_major_formatter("{x:,.0f}")
+    spread.minorticks_off()
     for axes in (in_time, by_level, spread):
         axes.axhline(0, color=INK, lw=0.6)
     return figure

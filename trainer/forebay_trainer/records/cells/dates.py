@@ -141,7 +141,7 @@ def _format(cell: str, order: str) -> tuple[str, str, bool] | None:
 
 
 def _in_order(cells: pl.Series, order: str) -> Stamps:
-    times = np.broadcast_to(np.datetime64("NaT", "us"), len(cells))
+    times: Times = np.broadcast_to(np.datetime64("NaT", "us"), len(cells))
     zones: dict[str, Bools] = {}
     left, tried = np.ones(len(cells), bool), set[tuple[str, str, bool] | None]([None])
     while len(cells) and len(tried) <= _MOST_FORMATS:

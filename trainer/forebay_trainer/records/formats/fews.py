@@ -66,6 +66,7 @@ class _Reader:
         self.depth, self.text = self.depth - 1, ""
         if name == "series":
             self.tables.append(self.series())
+            self.source.check_series(len(self.tables))
             self.events, self.header = [], {}
         elif name == "timeZone":  # hours east of Greenwich
             self.zone = f"UTC{text}"

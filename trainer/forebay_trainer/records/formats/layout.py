@@ -148,7 +148,7 @@ def _describe(rows: Rows, separator: str, header: int, time: int, source: Source
         source.note("has no header: its columns are called 'column 1', 'column 2' and so on")
         return Layout(separator, header, header, time, names, {})
 
-    names = [row[0].lstrip("# "), *row[1:]]
+    names = [row[0].lstrip("# "), *row[1:], *[""] * (time + 1 - len(row))]
     above = rows[header - 1] if header and len(rows[header - 1]) >= len(row) - 1 else []
     repeated = {name for name, count in Counter(names).items() if name and count > 1}
     for column, name in enumerate(names):
@@ -171,7 +171,8 @@ def _describe(rows: Rows, separator: str, header: int, time: int, source: Source
 def _distinct(names: list[str]) -> list[str]:
     distinct: dict[str, None] = {}
     for number, name in enumerate(names, 1):
-        name = name or f"Unnamed: {number}"
+        # Polars takes "*" and "^...$" for patterns that select columns.
+        name = ("" if name == "*" else name.lstrip("^")) or f"Unnamed: {number}"
         while name in distinct:
             name = f"{name} (column {number})"
         distinct[name] = None

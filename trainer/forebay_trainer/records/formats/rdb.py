@@ -17,6 +17,7 @@ _US_ZONES = {"CST": "-06:00", "AST": "-04:00"}  # elsewhere, these have other me
 def read(data: bytes, source: Source) -> list[Table]:
     text = data.decode()
     starts = [text.rfind("\n", 0, max(0, found.start() - 1)) + 1 for found in START.finditer(text)]
+    source.check_series(len(starts))
     tables, line = [], text.count("\n", 0, starts[0])
     for start, end in zip(starts, [*starts[1:], len(text)], strict=True):
         block = text[start:end]

@@ -22,6 +22,7 @@ def read(data: bytes, source: Source) -> list[Table]:
     filled = np.flatnonzero((lines != "").to_numpy() & ~lines.str.starts_with("##").to_numpy())
     is_header = lines.gather(filled).str.starts_with("#").to_numpy()
     starts = np.flatnonzero(is_header & ~np.roll(is_header, 1) | (np.arange(len(filled)) == 0))
+    source.check_series(len(starts))
     tables = []
     for rows, header in zip(
         np.split(filled, starts[1:]), np.split(is_header, starts[1:]), strict=True
