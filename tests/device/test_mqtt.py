@@ -1,6 +1,8 @@
+import gc
 import subprocess
 from contextlib import contextmanager
 
+import psutil
 import pytest
 from structlog.testing import capture_logs
 
@@ -51,6 +53,21 @@ def test_a_dead_network_thread_is_replaced_and_subscriptions_come_back(broker):
         wait_for(lambda: len(connections) == 2)
         link.deliver("a", b"1")
         wait_for(lambda: heard)
+
+
+def test_reconnecting_leaks_no_file_descriptors(broker, monkeypatch):
+    monkeypatch.setattr("forebay_device.mqtt.link._FIRST_RETRY_S", 0)
+    connections = []
+    gc.disable()  # an idle station may go for days without a full collection
+    try:
+        with Link(Broker.of(broker.url), on_connect=lambda: connections.append(1)) as link:
+            before = psutil.Process().num_fds()
+            for count in range(1, 15):
+                wait_for(lambda count=count: len(connections) == count)
+                link.reconnect()
+            assert psutil.Process().num_fds() <= before + 6
+    finally:
+        gc.enable()
 
 
 def test_nothing_is_queued_in_memory_while_offline(broker):

@@ -43,7 +43,8 @@ class Connection(Client):
         self.answer: ReasonCode | None = None  # the broker's, to CONNECT
         self._acks: dict[int, OnAck | ReasonCode | None] = {}
         self._acks_lock = threading.Lock()
-        self.on_publish = self._acknowledged
+        # Not bound to self: in a cycle, the sockets would stay open until a garbage collection.
+        self.on_publish = _acknowledged
         self.connect_timeout = 15
         if broker.username:
             self.username_pw_set(broker.username, broker.password())
@@ -87,13 +88,10 @@ class Connection(Client):
         info = self.publish(topic, payload, qos=1, retain=retain)
         if info.rc != MQTTErrorCode.MQTT_ERR_SUCCESS:
             return False
-        self._meet(info.mid, on_ack)
+        self.meet(info.mid, on_ack)
         return True
 
-    def _acknowledged(self, _: Client, __: Any, mid: int, code: ReasonCode, ___: Any) -> None:
-        self._meet(mid, code)
-
-    def _meet(self, mid: int, half: OnAck | ReasonCode | None) -> None:
+    def meet(self, mid: int, half: OnAck | ReasonCode | None) -> None:
         """Pairs a message's callback with its acknowledgement, whichever comes first."""
         with self._acks_lock:
             if mid not in self._acks:
@@ -103,3 +101,7 @@ class Connection(Client):
         for on_ack, code in ((half, other), (other, half)):
             if isinstance(code, ReasonCode) and callable(on_ack):
                 guarded(on_ack, str(code) if code.is_failure else None)
+
+
+def _acknowledged(connection: Any, _: Any, mid: int, code: ReasonCode, __: Any) -> None:
+    connection.meet(mid, code)

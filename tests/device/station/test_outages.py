@@ -7,7 +7,6 @@ import pytest
 
 from forebay_device.errors import ForebayError
 from forebay_device.station import outbox
-from forebay_device.station.storage.database import Database
 from forebay_device.station.storage.importing import import_record
 from tests.support.mosquitto import Mosquitto, wait_for
 from tests.support.relay import Relay
@@ -106,22 +105,6 @@ def test_a_full_disk_stops_no_forecast_and_readings_wait_for_it(rig):
     rig.drained()
     assert seqs(rig) == list(range(1, 103))
     assert station.status().problems == []
-
-
-def test_a_station_that_cannot_write_at_all_still_forecasts_from_its_history(rig, monkeypatch):
-    import_record(rig.settings(), write_history(rig.folder / "h.csv", [2.0] * 30), rig.clock)
-
-    def full(*_, **__):
-        raise sqlite3.OperationalError("disk I/O error")
-
-    monkeypatch.setattr(Database, "_prepare", full)
-    station = rig.start()
-    assert rig.step(2.125).quality.completeness == 1
-    assert station.status().disk.state == "failing"
-    monkeypatch.undo()
-    rig.step(None)
-    rig.drained()
-    assert seqs(rig) == [31, 32, 33]
 
 
 def damage_header(content):

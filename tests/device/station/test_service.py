@@ -1,6 +1,7 @@
 """`forebay run` in real time, over a pty and a real mosquitto."""
 
 import os
+import resource
 import socket
 import subprocess
 import sys
@@ -13,6 +14,8 @@ import pytest
 from forebay_bridge.simulate import ModbusDevice, Simulator
 from forebay_device.station import service
 from forebay_device.station.clock import SystemClock
+from forebay_device.station.settings import load_settings
+from forebay_device.station.storage.importing import import_record
 from tests.support.mosquitto import wait_for
 from tests.support.station import TOML, Subscriber, write_history
 
@@ -75,6 +78,32 @@ def test_the_chain_from_a_pty_to_the_broker_survives_a_kill(tmp_path, broker, sy
         assert heard.until("status", lambda m: not m["online"])["time"]
         seqs = sorted({reading["seq"] for reading in heard.all("reading")})
         assert seqs == list(range(601, 601 + len(seqs)))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_station_starts_and_forecasts_when_no_file_can_grow(tmp_path, broker):
+    def no_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+
+    sensor = Simulator(ModbusDevice({(1, 2002): lambda: 2.25}))
+    with sensor, Subscriber(broker.url) as heard:
+        toml = tmp_path / "station.toml"
+        toml.write_text(TOML.format(url=broker.url, port=sensor.port, step="1s"))
+        history = write_history(tmp_path / "h.csv", [2.2] * 60, int(time.time()), 1)
+        import_record(load_settings(toml), history)
+        command = [sys.executable, "-m", "forebay", "run", toml]
+        with (tmp_path / "log").open("w") as log:
+            daemon = subprocess.Popen(command, preexec_fn=no_room, stderr=log)
+        try:
+            assert heard.until("forecast", lambda m: m["level"] == 2.25)["skill"]["verified"] > 50
+            heard.until("status", lambda m: m["disk"]["state"] == "failing" and m["backlog"])
+            assert heard.all("reading") == []
+            resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+            heard.until("status", lambda m: not m["problems"])
+            assert wait_for(lambda: heard.all("reading"))[0]["seq"] == 61
+        finally:
+            daemon.kill()
+            daemon.wait()
 
 
 class Idle:
