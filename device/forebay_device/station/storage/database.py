@@ -60,7 +60,7 @@ class Database:
         # Small pages make each commit write less. Without FULL, a power cut loses the last commits.
         self.sql.executescript(
             "PRAGMA page_size = 1024; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-            "PRAGMA journal_size_limit = 4194304;"
+            "PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -256;"
         )
         if new:
             # A database that replaces a lost one must not give out its numbers again.
