@@ -7,7 +7,6 @@ from typing import cast
 import structlog
 
 from forebay_device.errors import ForebayError
-from forebay_device.forecast.plans import expiry
 from forebay_device.messages.base import utc
 from forebay_device.messages.forecast import Plan
 from forebay_device.messages.kinds import decode
@@ -19,6 +18,12 @@ from forebay_device.station.storage.store import Store
 CONFIRM_WITHIN_S = 60.0
 
 log = structlog.get_logger()
+
+
+def _end(plan: Plan) -> float:
+    """When neither the plan nor any of its alternatives holds any longer."""
+    times = (point.time for scenario in (plan, *plan.alternatives) for point in scenario.points)
+    return (plan.expires or max(times)).timestamp()
 
 
 class Plans:
@@ -38,8 +43,8 @@ class Plans:
         before, self._confirm_by, self.refused = self.refused, None, None
         try:
             plan = self._parse(payload)
-            if plan and now is not None and expiry(plan) <= now:
-                raise ForebayError(f"{plan.name} expired at {utc(expiry(plan)).isoformat()}")
+            if plan and now is not None and _end(plan) <= now:
+                raise ForebayError(f"{plan.name} expired at {utc(_end(plan)).isoformat()}")
         except ForebayError as error:
             self.refused = str(error)
             log.warning("refused a plan", why=self.refused)
@@ -54,7 +59,7 @@ class Plans:
         if self.plan is None:
             return False
         withdrawn = self._confirm_by is not None and time.monotonic() > self._confirm_by
-        expired = now is not None and expiry(self.plan) <= now
+        expired = now is not None and _end(self.plan) <= now
         return (withdrawn or expired) and self._hold(None, b"")
 
     def _parse(self, payload: bytes) -> Plan | None:
