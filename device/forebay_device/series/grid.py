@@ -59,7 +59,10 @@ class Grid:
         """These channels in this order. One that the grid lacks is all missing."""
         if tuple(channels) == self.channels:
             return self
-        rows, absent = dict(zip(self.channels, self.values, strict=True)), np.full(len(self), np.nan)
+        rows, absent = (
+            dict(zip(self.channels, self.values, strict=True)),
+            np.full(len(self), np.nan),
+        )
         values = np.stack([rows.get(channel, absent) for channel in channels])
         return replace(self, channels=tuple(channels), values=values)
 

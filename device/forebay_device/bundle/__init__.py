@@ -1,0 +1,1 @@
+"""The bundle: one zip file with a manifest and quantized networks."""

@@ -1,0 +1,44 @@
+"""Runs one exported network. Each runtime is imported only when a file needs it."""
+
+from collections.abc import Callable
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from forebay_device.arrays import Singles
+from forebay_device.errors import ForebayError
+
+Network = Callable[[Singles], Singles]
+
+
+def load_network(name: str, content: bytes, provider: str | None = None) -> Network:
+    try:
+        return RUNTIMES[PurePosixPath(name).suffix](content, provider)
+    except Exception as error:  # the runtimes' errors share no base class
+        raise ForebayError(f"{name} cannot be loaded: {error}") from error
+
+
+def _onnx(content: bytes, provider: str | None) -> Network:
+    import onnxruntime
+
+    # An external tensor names its file under this key, and onnxruntime would go and read it.
+    if b"location" in content:
+        raise ForebayError("it refers to external data, outside the bundle")
+    available = onnxruntime.get_available_providers()
+    if provider and provider not in available:
+        raise ForebayError(f"this onnxruntime has no {provider}, only {', '.join(available)}")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4  # its errors reach us as exceptions
+    options.enable_cpu_mem_arena = False  # else one large batch would hold its memory for good
+    # Turns the int8 weights to floats once, on loading, and never quantizes the activations.
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
+    providers = [provider or "CPUExecutionProvider"]
+    session = onnxruntime.InferenceSession(content, options, providers=providers)
+    name = session.get_inputs()[0].name
+    return lambda given: np.asarray(session.run(None, {name: given})[0])
+
+
+RUNTIMES: dict[str, Callable[[bytes, str | None], Network]] = {
+    ".onnx": _onnx,
+}

@@ -1,0 +1,1 @@
+"""The one forecast path: windows, network inputs, the model, calibration and plans."""

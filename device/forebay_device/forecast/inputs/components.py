@@ -1,0 +1,63 @@
+"""The first paper's inputs: one network for each SSA-CEEMDAN component of the level."""
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from forebay_device import decomposition
+from forebay_device.arrays import Floats
+from forebay_device.decomposition import DecompositionSettings
+from forebay_device.forecast.inputs.steps import StepInputs
+from forebay_device.forecast.windows import Windows
+
+if TYPE_CHECKING:
+    from forebay_device.decomposition import Components
+
+
+class ComponentInputs(StepInputs):
+    kind: Literal["components"] = "components"
+    decomposition: DecompositionSettings
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if self.lookback >= self.window:
+            raise ValueError("lookback must be less than window")
+        return self
+
+    @property
+    def window(self) -> int:
+        return self.decomposition.window
+
+    @property
+    def decomposes(self) -> bool:
+        return True
+
+    def decompose(self, levels: Floats) -> "Components":
+        parts = _rolling(self.decomposition)(levels)
+        assert parts is not None, "a window holds at least one level"
+        return parts
+
+    def features(self, windows: Windows) -> Floats:
+        tails = np.empty((len(windows), len(self.decomposition.names), self.lookback + 1))
+        for tail, levels in zip(tails, windows.values[:, 0], strict=True):
+            parts = self.decompose(levels)
+            tail[:] = parts.values[:, -self.lookback - 1 :]
+            if self.target == "change":
+                # The change is counted from the reading, so the parts must add up to the reading.
+                tail[0] += parts.noise[-self.lookback - 1 :]
+        return self.features_of(tails)
+
+    def features_of(self, tails: Floats) -> Floats:
+        """From each component's newest values: (issue, component, lookback + 1)."""
+        if self.target == "level":
+            return tails[..., 1:, None]
+        values = tails[..., 1:].copy()
+        values[:, -1] -= tails[:, :, -1:].sum(axis=1)  # the residue, as a height above the level
+        return np.stack([values, np.diff(tails)], axis=-1)
+
+
+@lru_cache(maxsize=2)
+def _rolling(settings: DecompositionSettings) -> "decomposition.RollingDecomposition":
+    return decomposition.RollingDecomposition(settings)  # only now is Numba imported
