@@ -1,0 +1,62 @@
+"""The forecast that a station would send at the end of a record."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from forebay_device.bundle.archive import Bundle
+from forebay_device.errors import ForebayError, explain
+from forebay_device.forecast.forecaster import Forecaster
+from forebay_device.forecast.model import Model
+from forebay_device.messages.base import utc
+from forebay_device.messages.forecast import Forecast, Plan
+from forebay_trainer.evaluation.placing import Placed, place
+
+
+def forecast(
+    bundle: Bundle, frame: pd.DataFrame, plans: Mapping[str, pd.DataFrame], station: str
+) -> Forecast:
+    """The first of `plans` is assumed, and the others are set beside it.
+
+    With none, rows of known-ahead values after the last observation are the plan. For a record
+    without a zone, the message's times are the record's own, marked as UTC.
+    """
+    manifest = bundle.manifest
+    placed = place(frame, manifest)
+    grid = placed.grid
+    observed = [row for row, name in enumerate(grid.channels) if name not in manifest.known_ahead]
+    cells = np.flatnonzero(~np.isnan(grid.values[observed]).all(0))
+    if not len(cells):
+        raise ForebayError("the record has no usable reading to forecast from")
+    stop = int(cells[-1]) + 1
+    if not plans:
+        later = grid.cut(stop, stop + manifest.horizon)
+        table = pd.DataFrame(later.values.T, placed.times(later.times), list(grid.channels))
+        if table[list(manifest.known_ahead)].notna().any(axis=None):
+            plans = {"record": table[list(manifest.known_ahead)]}
+
+    plan = _plan(plans, placed) if plans else None
+    message = Forecaster(Model(bundle)).forecast(grid.cut(0, stop), station, plan=plan)
+    if message.refused_plans and not message.quality.fallback:
+        raise ForebayError(f"plan refused: {'; '.join(message.refused_plans)}")
+    return message
+
+
+def _plan(plans: Mapping[str, pd.DataFrame], placed: Placed) -> Plan:
+    first, *others = (
+        {
+            "name": name,
+            "points": [
+                {"time": utc(placed.seconds(time)), "values": values}
+                for time, row in zip(frame.index, frame.to_dict("records"), strict=True)
+                if (values := {key: value for key, value in row.items() if not np.isnan(value)})
+            ],
+        }
+        for name, frame in plans.items()
+    )
+    try:
+        return Plan.model_validate({**first, "alternatives": others})
+    except ValidationError as error:
+        raise ForebayError(f"plan refused: {explain(error)}") from None

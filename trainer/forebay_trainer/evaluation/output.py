@@ -1,0 +1,105 @@
+"""Hindcasts and forecasts as text."""
+
+import json
+from datetime import tzinfo
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from forebay_device.files import whole_file
+from forebay_device.forecast.quantiles import NAMES
+from forebay_device.messages.forecast import Forecast, Point
+from forebay_trainer.evaluation.hindcast import Hindcast
+
+_HEADINGS = {
+    "count": "count",
+    "mae_m": "MAE m",
+    "rmse_m": "RMSE m",
+    "skill": "skill",
+    "pinball_m": "pinball m",
+    "cover50": "50% band",
+    "cover90": "90% band",
+    "cover90_high": "90% at high water",
+}
+
+
+def write_csv(result: Hindcast, path: Path) -> None:
+    """Each time is formatted once, which makes this many times quicker than pandas."""
+    grid, horizon = result.grid, result.manifest.horizon
+    seconds = grid.start + grid.step * np.arange(result.first, len(grid) + horizon)
+    times = [time.isoformat() for time in result.placed.times(seconds).to_pydatetime()]
+    template = "".join(
+        f"{{0}},{lead},{{{lead}}}" + ",%.4f" * 5 + "\n" for lead in range(1, horizon + 1)
+    )
+    with whole_file(path) as file:
+        file.write(f"issue_time,lead,valid_time,{','.join(NAMES)}\n".encode())
+        for row, quantiles in enumerate(result.quantiles):
+            lines = template.format(*times[row : row + horizon + 1]) % (
+                *quantiles.ravel().tolist(),
+            )
+            file.write(lines.replace("nan", "").encode())
+
+
+def describe(result: Hindcast) -> str:
+    table = result.scores()[list(_HEADINGS)]
+    if not table["count"].any():
+        return "No scores: no forecast outside the training period has a level to compare with."
+    times = result.times[result.unseen]
+    formats = {
+        name: (
+            "{:.4f}" if name.endswith("_m") else "{:.0%}" if "cover" in name else "{:.2f}"
+        ).format
+        for name in list(_HEADINGS)[1:]
+    }
+    text = table.reset_index().to_string(
+        index=False, header=["lead", *_HEADINGS.values()], formatters=formats, na_rep="-"
+    )
+    notes = ["Skill is 1 - MAE / persistence's MAE. The bands' columns give their coverage."]
+    if silent := int(np.isnan(result.quantiles[:, 0, 0]).sum()):
+        notes.append(f"At {silent} issue times the level was too old to forecast from.")
+    if result.planned and result.manifest.known_ahead:
+        notes.append(f"The actual future of {', '.join(result.manifest.known_ahead)} was the plan.")
+    period = f"{len(times)} issue times from {times[0].isoformat()} to {times[-1].isoformat()}"
+    return "\n".join([f"{result.manifest.model}, {period}", text, *notes])
+
+
+def as_json(message: Forecast, zoned: bool) -> str:
+    """For a record without a zone, the times stay without one."""
+    document = message.model_dump(mode="json")
+    if not zoned:
+        points = [p for part in (document, *document["alternatives"]) for p in part["points"]]
+        for part, key in [
+            (document, "issued"),
+            (document, "expires"),
+            *((p, "time") for p in points),
+        ]:
+            part[key] = part[key].removesuffix("Z")
+    return json.dumps(document, ensure_ascii=False)
+
+
+def as_frame(message: Forecast, zone: tzinfo | None) -> pd.DataFrame:
+    """plan, lead, time and the five quantiles: a row for each lead of each plan."""
+    parts = [(message.plan, message.points), *((a.plan, a.points) for a in message.alternatives)]
+    rows = [
+        {"plan": plan and plan.name, **dict(point)} for plan, points in parts for point in points
+    ]
+    frame = pd.DataFrame(rows, columns=["plan", *Point.model_fields])
+    return frame.assign(time=pd.to_datetime(frame["time"], utc=True).dt.tz_convert(zone))
+
+
+def as_table(message: Forecast, zone: tzinfo | None) -> str:
+    lines = [f"{message.model.name}: quality {message.quality.state}"]
+    lines += [f"  - {reason}" for reason in message.quality.reasons]
+    lines += [
+        f"  - {other.plan.name} is outside what training saw: {', '.join(other.plan.out_of_range)}"
+        for other in message.alternatives
+        if other.plan.out_of_range
+    ]
+    if message.points:
+        frame = as_frame(message, zone).fillna({"plan": "no plan"})
+        cells = frame.apply("{0.q50:.3f} ({0.q05:.3f} to {0.q95:.3f})".format, axis=1)
+        wide = frame.assign(cell=cells).pivot(index=["lead", "time"], columns="plan", values="cell")
+        table = wide[frame["plan"].unique()].reset_index().to_string(index=False)
+        lines += ["Level in metres: the median, and the 90% band.", table]
+    return "\n".join(lines)

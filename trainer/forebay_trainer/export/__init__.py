@@ -1,0 +1,1 @@
+"""Networks to quantized files, each checked against the float network."""

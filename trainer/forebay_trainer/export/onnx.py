@@ -1,0 +1,77 @@
+"""ONNX with weight-only int8: onnxruntime's own quantizers leave recurrent layers in float."""
+
+import logging
+import warnings
+
+import numpy as np
+import onnx
+import torch
+from onnx import helper, numpy_helper
+from torch import nn
+
+from forebay_device.arrays import Singles
+
+_OPSET = 21  # the first in which DequantizeLinear takes a scale for each block
+_SHORTEST_RUN = 16  # with fewer weights to a scale, the scales would undo the saving
+
+
+def export(network: nn.Module, example: Singles) -> tuple[bytes, float]:
+    """The file, and the share of its weights that are int8."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            network.eval(),
+            (torch.from_numpy(np.repeat(example[:1], 2, axis=0)),),
+            input_names=["inputs"],
+            output_names=["quantiles"],
+            dynamic_shapes=({0: torch.export.Dim.DYNAMIC},),
+            opset_version=_OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    _strip(model.graph)
+    _quantize(model.graph)
+    sizes = {
+        kind: sum(np.prod(t.dims) for t in model.graph.initializer if t.data_type == kind)
+        for kind in (onnx.TensorProto.INT8, onnx.TensorProto.FLOAT)
+    }
+    return model.SerializeToString(), float(sizes[onnx.TensorProto.INT8] / sum(sizes.values()))
+
+
+def _strip(graph: onnx.GraphProto) -> None:
+    """The exporter notes source paths and stack traces, which are nobody else's business."""
+    for part in (graph, *graph.node, *graph.initializer, *graph.input, *graph.output):
+        part.ClearField("metadata_props")
+        part.ClearField("doc_string")
+    graph.ClearField("value_info")
+
+
+def _quantize(graph: onnx.GraphProto) -> None:
+    for tensor in list(graph.initializer):
+        if tensor.data_type != onnx.TensorProto.FLOAT or sum(n > 1 for n in tensor.dims) < 2:
+            continue
+        weights, name = numpy_helper.to_array(tensor), tensor.name
+        # One scale for each run along whichever long axis loses least.
+        shortest = min(_SHORTEST_RUN, max(weights.shape))
+        axes = [axis for axis, length in enumerate(weights.shape) if length >= shortest]
+        axis = min(axes, key=lambda axis: _rounding_error(weights, axis))
+        scale = _scale(weights, axis)
+        tensor.CopyFrom(
+            numpy_helper.from_array(np.rint(weights / scale).astype(np.int8), f"{name}_q")
+        )
+        graph.initializer.append(numpy_helper.from_array(scale, f"{name}_scale"))
+        inputs = [f"{name}_q", f"{name}_scale"]
+        node = helper.make_node(
+            "DequantizeLinear", inputs, [name], axis=axis, block_size=weights.shape[axis]
+        )
+        graph.node.insert(0, node)
+
+
+def _scale(weights: Singles, axis: int) -> Singles:
+    return np.asarray(np.maximum(np.abs(weights).max(axis, keepdims=True), 1e-12) / 127, np.float32)
+
+
+def _rounding_error(weights: Singles, axis: int) -> float:
+    scale = _scale(weights, axis)
+    return float(np.square(np.rint(weights / scale) * scale - weights).sum())

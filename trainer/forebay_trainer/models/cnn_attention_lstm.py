@@ -1,0 +1,12 @@
+"""The second paper's model: convolutions, self-attention over the steps, then an LSTM."""
+
+from torch import Tensor, nn
+
+from forebay_trainer.models.cnn_lstm import CnnLstm
+from forebay_trainer.networks.attention import SelfAttention
+
+
+class CnnAttentionLstm(CnnLstm):
+    def body(self, sample: Tensor) -> nn.Module:
+        width = self.channels[-1]
+        return nn.Sequential(self.convolutions(sample), SelfAttention(width), self.lstm(width))
