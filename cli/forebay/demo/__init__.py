@@ -1,0 +1,1 @@
+"""`forebay demo`: the whole chain on one machine, on an accelerated clock."""
