@@ -128,9 +128,8 @@ def test_a_model_that_fails_only_in_floods_is_not_fit():
     assert doubts(trial) == (Result.FAIL, ["Does it hold up at high water?"])
 
 
-def test_a_short_test_or_the_validation_data_prove_less():
+def test_a_short_test_proves_nothing():
     assert doubts(trial_of(river(180)))[0] is Result.UNKNOWN
-    assert doubts(replace(trial_of(river()), validation=True))[0] is Result.CAUTION
 
 
 def test_the_skill_interval_holds_the_skill_and_narrows_with_more_data():

@@ -1,28 +1,13 @@
 """`forebay inspect` and `forebay compare`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from forebay.commands.records import Record, record_options, say
-
-
-def _writable(ctx: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
-    """Checked now, so that no work is lost later."""
-    if path and not path.parent.is_dir():
-        raise click.BadParameter(f"there is no folder {path.parent}")
-    if path and path.suffix.lower() not in (".html", ".htm"):
-        raise click.BadParameter("the report is a web page, so its name must end in .html")
-    return path
-
-
-report_option = click.option(
-    "--report",
-    metavar="FILE.html",
-    type=click.Path(dir_okay=False, path_type=Path),
-    callback=_writable,
-    help="Also write a page with plots, which opens offline.",
-)
+from forebay.commands.model import training_options
+from forebay.commands.records import Record, record_options, report_option, say
+from forebay_trainer.models import NAMES
 
 
 @click.command()
@@ -49,4 +34,44 @@ def inspect(record: Record, report: Path | None, window: int) -> None:
     say(f"\nWrote {report}" if report else "\nFor plots, add --report FILE.html")
 
 
-COMMANDS = [inspect]
+@click.command()
+@click.option(
+    "--model",
+    "models",
+    type=click.Choice([*NAMES, "all"]),
+    multiple=True,
+    default=["auto", "linear"],
+    help="Give it once for each. [default: auto and linear]",
+)
+@click.option("--from", "start", metavar="TIME", help="Where the test starts. [default: at 80%]")
+@click.option("--high-water", type=float, metavar="M", help="[default: the highest tenth]")
+@click.option("--low-water", type=float, metavar="M", help="[default: the lowest tenth]")
+@report_option
+@training_options
+@record_options
+def compare(
+    record: Record,
+    models: tuple[str, ...],
+    start: str | None,
+    high_water: float | None,
+    low_water: float | None,
+    report: Path | None,
+    **options: Any,
+) -> None:
+    """Train models on one part of a record, and rank them beside persistence on the rest."""
+    from forebay_trainer.training.settings import TrainSettings
+
+    settings, frame = TrainSettings.of(**options), record.read()
+
+    from forebay_trainer.judging import holdout, tables
+    from forebay_trainer.judging.verdict import Judgement
+
+    names = NAMES if "all" in models else models
+    trials = holdout.trials(frame, settings, names, record.step, start, say, progress=True)
+    judgements = [Judgement(trial, low_water, high_water) for trial in trials]
+    click.echo(tables.comparison(judgements))
+    if report:
+        record.write_report(report, judgements)
+
+
+COMMANDS = [inspect, compare]

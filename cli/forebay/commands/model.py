@@ -1,12 +1,15 @@
 """`forebay train`, `hindcast` and `forecast`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from forebay.commands.records import FILE, Record, record_options, say
+from forebay.commands.records import FILE, Record, record_options, report_option, say
 from forebay_trainer.models import NAMES
+
+if TYPE_CHECKING:
+    from forebay_trainer.judging.trial import Trial
 
 
 class Output(click.Path):
@@ -69,10 +72,14 @@ def training_options(command: Any) -> Any:
 @click.command()
 @click.option("--out", type=Output(), required=True, metavar="BUNDLE", help="The file to write.")
 @click.option("--model", type=click.Choice(NAMES), default="auto", show_default=True)
+@report_option
 @training_options
 @record_options
-def train(record: Record, out: Path, **options: Any) -> None:
-    """Train a quantized model on a record, and write it as a bundle."""
+def train(record: Record, out: Path, report: Path | None, **options: Any) -> None:
+    """Train a quantized model on a record, and write it as a bundle.
+
+    For --report, a copy is also trained on the first 80% of the record and tested on the rest.
+    """
     from forebay_trainer.training.settings import TrainSettings
 
     keep_inputs(out, *record.paths)
@@ -85,6 +92,21 @@ def train(record: Record, out: Path, **options: Any) -> None:
     bundle.save(out)
     click.echo(summary(bundle.manifest))
     click.echo(f"Wrote {out} ({out.stat().st_size / 1024:.0f} KB).")
+    if report:
+        from forebay_trainer.judging.holdout import stand_in
+
+        say("For the report, training a copy on the first 80% and testing it on the rest.")
+        _judge(stand_in(frame, settings, record.step, progress=True), report, record)
+
+
+def _judge(trial: "Trial", report: Path | None, record: Record) -> None:
+    from forebay_trainer.judging.tables import summary
+    from forebay_trainer.judging.verdict import Judgement
+
+    judged = Judgement(trial)
+    click.echo(summary(judged))
+    if report:
+        record.write_report(report, [judged])
 
 
 @click.command()
@@ -94,25 +116,34 @@ def train(record: Record, out: Path, **options: Any) -> None:
 )
 @click.option("--out", type=Output(), metavar="CSV", help="Write every forecast here.")
 @click.option("--no-plan", is_flag=True, help="Hide the future of the known-ahead channels.")
+@report_option
 @record_options
 def hindcast(
-    bundle: Path, record: Record, start: str | None, out: Path | None, no_plan: bool
+    bundle: Path,
+    record: Record,
+    start: str | None,
+    out: Path | None,
+    no_plan: bool,
+    report: Path | None,
 ) -> None:
     """Forecast at every step of a record as the station would have, and score it."""
     from forebay_device.bundle.archive import read_bundle
     from forebay_trainer.evaluation import hindcast as evaluation
-    from forebay_trainer.evaluation.output import describe, write_csv
+    from forebay_trainer.evaluation.output import write_csv
+    from forebay_trainer.judging.trial import Trial
 
     keep_inputs(out, bundle, *record.paths)
     result = evaluation.hindcast(read_bundle(bundle), record.read(), start, not no_plan, True)
     if out:
         write_csv(result, out)
+    trial = Trial.of(result)
     if seen := int((~result.unseen).sum()):
+        left_out = ", and the scores leave them out" if len(trial) < len(result.unseen) else ""
         say(
             f"Warning: {seen} of the {len(result.unseen)} issue times lie in the training period. "
-            "They are no test, and the scores leave them out."
+            f"They are no test{left_out}."
         )
-    click.echo(describe(result))
+    _judge(trial, report, record)
 
 
 @click.command()

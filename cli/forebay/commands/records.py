@@ -12,6 +12,8 @@ import click
 if TYPE_CHECKING:
     import pandas as pd
 
+    from forebay_trainer.judging.verdict import Judgement
+
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
@@ -35,6 +37,12 @@ class Record:
         from forebay_trainer.records import ReadOptions, read_record
 
         return read_record(self.paths, ReadOptions(**self.options), say)
+
+    def write_report(self, path: Path, judgements: "list[Judgement]") -> None:
+        from forebay_trainer.report.pages import write_report
+
+        write_report(path, judgements, self.name)
+        say(f"Wrote {path}.")
 
     def read_plan(self, path: Path) -> "pd.DataFrame":
         """A file of planned values, written by the same conventions as the record."""
@@ -121,6 +129,24 @@ def record_options(command: Callable[..., None]) -> Callable[..., None]:
         wrapped = click.option(flag, name, **settings)(wrapped)
     files = click.argument("paths", metavar="RECORD...", nargs=-1, required=True, type=FILE)
     return files(wrapped)
+
+
+def _writable(ctx: click.Context, option: click.Parameter, path: Path | None) -> Path | None:
+    """Checked now, so that no work is lost later."""
+    if path and not path.parent.is_dir():
+        raise click.BadParameter(f"there is no folder {path.parent}")
+    if path and path.suffix.lower() not in (".html", ".htm"):
+        raise click.BadParameter("the report is a web page, so its name must end in .html")
+    return path
+
+
+report_option = click.option(
+    "--report",
+    metavar="FILE.html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    callback=_writable,
+    help="Also write a page with plots, which opens offline.",
+)
 
 
 @click.command()

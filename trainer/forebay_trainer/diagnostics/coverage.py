@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forebay_device.arrays import Floats, Ints
-from forebay_device.series.checks import Reason, check, lasted
+from forebay_device.arrays import Bools, Floats, Ints
+from forebay_device.series.checks import Reason, check
 from forebay_device.series.grid import Grid
+from forebay_trainer.evaluation.truth import true_level
 
 
 @dataclass(frozen=True)
@@ -23,27 +24,22 @@ def flagged(channel: str, values: Floats) -> Flagged:
     reasons = check(channel, values)
     impossible = np.isin(reasons, [Reason.SENTINEL, Reason.RANGE])
     jumps = np.flatnonzero(reasons == Reason.JUMP)
-    undone = _undone(np.where(impossible, np.nan, values), jumps)
+    # Each row as a cell of its own, so that spikes are judged as they are in training.
+    rows = Grid(
+        0, 1, (channel,), np.where(impossible, np.nan, values)[None], reasons == Reason.JUMP
+    )
+    undone = jumps[np.isnan(true_level(rows)[jumps])]
     flat = np.flatnonzero(reasons == Reason.FLAT)
     return Flagged(np.flatnonzero(impossible), undone, np.setdiff1d(jumps, undone), flat)
 
 
-def spikes(grid: Grid) -> Ints:
-    """The cells whose level turned out to be a spike."""
-    return _undone(grid.level, np.flatnonzero(grid.jumps))
-
-
-def _undone(values: Floats, jumps: Ints) -> Ints:
-    known = np.flatnonzero(~np.isnan(values))
-    at = np.searchsorted(known, jumps)
-    at = at[(at > 0) & (at < len(known) - 1)]
-    before, jumped, after = (values[known[at + shift]] for shift in (-1, 0, 1))
-    return known[at[~lasted(before, jumped, after)]]
-
-
-def gaps(values: Floats) -> tuple[Ints, Ints]:
-    """The first cell and the length of each run of missing values, longest first."""
-    edges = np.flatnonzero(np.diff(np.isnan(values), prepend=False, append=False))
+def runs(held: Bools) -> tuple[Ints, Ints]:
+    """The start and the length of each stretch in which something held, longest first."""
+    edges = np.flatnonzero(np.diff(held, prepend=False, append=False))
     starts, lengths = edges[::2], edges[1::2] - edges[::2]
     order = np.argsort(-lengths, kind="stable")
     return starts[order], lengths[order]
+
+
+def gaps(values: Floats) -> tuple[Ints, Ints]:
+    return runs(np.isnan(values))

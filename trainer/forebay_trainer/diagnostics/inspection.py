@@ -14,9 +14,10 @@ from forebay_device.decomposition import (
 )
 from forebay_device.errors import ForebayError
 from forebay_device.series.channels import LEVEL
-from forebay_trainer.diagnostics.coverage import flagged, spikes
+from forebay_trainer.diagnostics.coverage import flagged
 from forebay_trainer.diagnostics.memory import Memory, memory
 from forebay_trainer.diagnostics.trend import mann_kendall
+from forebay_trainer.evaluation.truth import true_level
 from forebay_trainer.records import grid_record
 
 ROUGH_ENTROPY = 1.0  # the gate-front paper's divide
@@ -44,8 +45,7 @@ class Inspection:
         self.record, self.zone = record, pd.DatetimeIndex(record.index).tz
         self.grid = grid = grid_record(record, step)
         self.flags = {name: flagged(name, record[name].to_numpy()) for name in record.columns}
-        level = grid.level.copy()
-        level[spikes(grid)] = np.nan
+        level = true_level(grid)
         known = np.flatnonzero(~np.isnan(level))
         if not len(known):
             raise ForebayError(f"every {LEVEL} is impossible. Is it in another unit? See --unit")

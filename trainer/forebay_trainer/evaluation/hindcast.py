@@ -16,11 +16,7 @@ from forebay_device.forecast.forecaster import Forecaster
 from forebay_device.forecast.model import Model
 from forebay_device.forecast.quantiles import NAMES
 from forebay_device.series.grid import Grid
-from forebay_trainer.evaluation import scores
 from forebay_trainer.evaluation.placing import Placed, place
-from forebay_trainer.evaluation.truth import true_level
-
-HIGH_WATER_QUANTILE = 0.9
 
 
 @dataclass(frozen=True)
@@ -41,17 +37,6 @@ class Hindcast:
         return self.placed.times(self.grid.times[self.first :])
 
     @cached_property
-    def level(self) -> Floats:
-        """(issue,): the level at each issue time, without spikes."""
-        return true_level(self.grid)[self.first :]
-
-    @cached_property
-    def truth(self) -> Floats:
-        """(issue, lead): the level that came."""
-        level = np.append(self.level[1:], np.full(self.manifest.horizon, np.nan))
-        return np.lib.stride_tricks.sliding_window_view(level, self.manifest.horizon)
-
-    @cached_property
     def unseen(self) -> Bools:
         """(issue,): forecasts that are a test, since training saw none of what they forecast."""
         manifest, clock = self.manifest, self.grid.times[self.first :] + self.grid.clock_shift
@@ -59,13 +44,6 @@ class Hindcast:
             return np.ones(len(clock), bool)
         before = clock + manifest.horizon * manifest.step < manifest.trained_from
         return np.asarray(before | (clock >= manifest.trained_until))
-
-    def scores(self) -> pd.DataFrame:
-        """By lead, over the unseen forecasts only. High water is the top tenth of their levels."""
-        quantiles, truth, level = (a[self.unseen] for a in (self.quantiles, self.truth, self.level))
-        table = scores.by_lead(quantiles, truth, level)
-        high = np.where(truth >= pd.Series(level).quantile(HIGH_WATER_QUANTILE), truth, np.nan)
-        return table.assign(cover90_high=scores.by_lead(quantiles, high, level).cover90)
 
     def rows(self) -> pd.DataFrame:
         """issue_time, lead, valid_time and the five quantiles."""

@@ -12,17 +12,6 @@ from forebay_device.forecast.quantiles import NAMES
 from forebay_device.messages.forecast import Forecast, Point
 from forebay_trainer.evaluation.hindcast import Hindcast
 
-_HEADINGS = {
-    "count": "count",
-    "mae_m": "MAE m",
-    "rmse_m": "RMSE m",
-    "skill": "skill",
-    "pinball_m": "pinball m",
-    "cover50": "50% band",
-    "cover90": "90% band",
-    "cover90_high": "90% at high water",
-}
-
 
 def write_csv(result: Hindcast, path: Path) -> None:
     """Each time is formatted once, which makes this many times quicker than pandas."""
@@ -39,29 +28,6 @@ def write_csv(result: Hindcast, path: Path) -> None:
                 *quantiles.ravel().tolist(),
             )
             file.write(lines.replace("nan", "").encode())
-
-
-def describe(result: Hindcast) -> str:
-    table = result.scores()[list(_HEADINGS)]
-    if not table["count"].any():
-        return "No scores: no forecast outside the training period has a level to compare with."
-    times = result.times[result.unseen]
-    formats = {
-        name: (
-            "{:.4f}" if name.endswith("_m") else "{:.0%}" if "cover" in name else "{:.2f}"
-        ).format
-        for name in list(_HEADINGS)[1:]
-    }
-    text = table.reset_index().to_string(
-        index=False, header=["lead", *_HEADINGS.values()], formatters=formats, na_rep="-"
-    )
-    notes = ["Skill is 1 - MAE / persistence's MAE. The bands' columns give their coverage."]
-    if silent := int(np.isnan(result.quantiles[:, 0, 0]).sum()):
-        notes.append(f"At {silent} issue times the level was too old to forecast from.")
-    if result.planned and result.manifest.known_ahead:
-        notes.append(f"The actual future of {', '.join(result.manifest.known_ahead)} was the plan.")
-    period = f"{len(times)} issue times from {times[0].isoformat()} to {times[-1].isoformat()}"
-    return "\n".join([f"{result.manifest.model}, {period}", text, *notes])
 
 
 def as_json(message: Forecast, zoned: bool) -> str:

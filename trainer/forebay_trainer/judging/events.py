@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from forebay_device.forecast.quantiles import MEDIAN
-from forebay_trainer.diagnostics.coverage import spikes
 from forebay_trainer.judging.trial import Trial
 
 
@@ -30,9 +29,7 @@ def reach(horizon: int) -> int:
 
 def largest_events(trial: Trial, most: int = 4) -> list[Event]:
     """The highest peak, and those with the greatest rises, highest first."""
-    level, span, warning = trial.level.copy(), reach(trial.horizon), (trial.horizon + 1) // 2
-    faulty = spikes(trial.grid) - trial.first
-    level[faulty[(faulty >= 0) & (faulty < len(level))]] = np.nan
+    level, span, warning = trial.level, reach(trial.horizon), (trial.horizon + 1) // 2
     series = pd.Series(level)
     highest = series.rolling(2 * span + 1, center=True, min_periods=1).max().to_numpy()
     rise = level - series.rolling(span + 1, min_periods=1).min().to_numpy()

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from forebay_device.arrays import Floats
-from forebay_device.forecast.quantiles import LEVELS, MEDIAN
+from forebay_device.forecast.quantiles import MEDIAN
+from forebay_trainer.evaluation.scores import coverage, mae, pinball
 from forebay_trainer.judging.trial import Trial
 
-_ON_THE_EDGE_M = 1e-6
 _DECILE = 0.1
 _RESAMPLES = 2_000
 
@@ -59,37 +59,39 @@ def overall(trial: Trial, between: Between = ANY_LEVEL, lead: int | None = None)
     leads = [lead] if lead else range(1, trial.horizon + 1)
     sums, seen = np.zeros(9), []
     for observed, quantiles, naive in _pairs(trial, leads, between):
-        miss = observed[:, None] - quantiles
-        error, above, below = -miss[:, MEDIAN], miss >= -_ON_THE_EDGE_M, miss <= _ON_THE_EDGE_M
-        sums += [
-            np.abs(error).sum(),
-            np.square(error).sum(),
-            error.sum(),
-            np.abs(error / np.where(observed == 0, np.nan, observed)).sum(),
-            np.abs(naive - observed).sum(),
-            (miss @ LEVELS - np.minimum(miss, 0).sum(axis=1)).sum() / len(LEVELS),
-            (above[:, 1] & below[:, 3]).sum(),
-            (above[:, 0] & below[:, 4]).sum(),
-            (quantiles[:, 4] - quantiles[:, 0]).sum(),
+        if not len(observed):
+            continue
+        error = quantiles[:, MEDIAN] - observed
+        means = [
+            mae(quantiles, observed),
+            np.square(error).mean(),
+            error.mean(),
+            np.abs(error / np.where(observed == 0, np.nan, observed)).mean(),
+            np.abs(naive - observed).mean(),
+            pinball(quantiles, observed),
+            coverage(quantiles, observed, outer=False),
+            coverage(quantiles, observed),
+            (quantiles[:, 4] - quantiles[:, 0]).mean(),
         ]
+        sums += len(observed) * np.array(means)
         seen.append(observed)
-    levels = np.concatenate(seen)
-    if not len(levels):
+    if not seen:
         return Scores(0, *[np.nan] * 11)
-    mae, mse, bias, mape, naive_mae, pinball, cover50, cover90, width = (
+    levels = np.concatenate(seen)
+    absolute, mse, bias, mape, naive_mae, loss, cover50, cover90, width = (
         sums / len(levels)
     ).tolist()
     departure = np.abs(levels - levels.mean()) * (np.ptp(levels) > 0)
     return Scores(
         count=len(levels),
-        mae=mae,
+        mae=absolute,
         rmse=mse**0.5,
         bias=bias,
         mape=mape if levels.min() * levels.max() > 0 else np.nan,
         r2=1 - _ratio(mse, float(np.square(departure).mean())),
-        r2_absolute=1 - _ratio(mae, float(departure.mean())),
+        r2_absolute=1 - _ratio(absolute, float(departure.mean())),
         persistence_mae=naive_mae,
-        pinball=pinball,
+        pinball=loss,
         cover50=cover50,
         cover90=cover90,
         width90=width,

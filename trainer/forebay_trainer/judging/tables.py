@@ -1,8 +1,10 @@
 """Scores as tables of text, for the terminal and for the report."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import numpy as np
+import pandas as pd
 
 from forebay_trainer.judging.scores import Scores
 from forebay_trainer.judging.verdict import Judgement, Result
@@ -11,7 +13,7 @@ from forebay_trainer.wording import Rows, aligned, metres, moment, number, perce
 _MOST_LEADS = 12
 _SCORES = ["MAE", "Persistence", "Skill", "RMSE", "Bias", "MAPE", "R²", "R² (abs)", "Pinball"]
 _SCORES += ["50% band", "90% band"]
-_BRIEF = ("MAE", "Persistence", "Skill", "RMSE", "R²", "Pinball", "90% band")
+_BRIEF = ("MAE", "Persistence", "Skill", "RMSE", "R²", "Pinball", "50% band", "90% band")
 
 
 def _cells(own: Scores) -> list[str]:
@@ -33,11 +35,11 @@ def lead_table(judged: Judgement) -> Rows:
 
 def water_table(judged: Judgement) -> Rows:
     parts = {
-        f"High, from {judged.high:.2f} m": judged.high_water,
-        f"Low, up to {judged.low:.2f} m": judged.low_water,
+        f"High water, from {judged.high:.2f} m": judged.high_water,
+        f"Low water, to {judged.low:.2f} m": judged.low_water,
         "All": judged.overall,
     }
-    return [["Water", *_SCORES], *([name, *_cells(own)] for name, own in parts.items())]
+    return [["Level", *_SCORES], *([name, *_cells(own)] for name, own in parts.items())]
 
 
 def event_table(judged: Judgement) -> Rows:
@@ -59,6 +61,21 @@ def event_table(judged: Judgement) -> Rows:
 
 def ranked(judgements: Sequence[Judgement]) -> list[Judgement]:
     return sorted(judgements, key=lambda judged: np.nan_to_num(judged.overall.mae, nan=np.inf))
+
+
+def best(judgements: Sequence[Judgement]) -> Judgement:
+    """Of the models, if there are any but the baseline."""
+    return min(ranked(judgements), key=lambda judged: judged.trial.manifest.model == "persistence")
+
+
+def period(judged: Judgement) -> str:
+    trial, step = judged.trial, judged.trial.grid.step
+    start = trial.grid.start + trial.first * step
+    first, last = (moment(start + at * step, trial.zone, step) for at in (0, len(trial) - 1))
+    return (
+        f"{len(trial):,} forecasts up to {span(trial.horizon * step)} ahead, issued from {first} "
+        f"to {last} ({trial.zone or 'local time'})."
+    )
 
 
 def ranking_table(judgements: Sequence[Judgement]) -> Rows:
@@ -102,4 +119,20 @@ def verdict_text(judged: Judgement) -> str:
 
 def summary(judged: Judgement) -> str:
     """The errors by lead, and the verdict with its reasons."""
-    return f"Errors in metres:\n{brief(lead_table(judged))}\n\n{verdict_text(judged)}"
+    table = brief([*lead_table(judged), *water_table(judged)[1:3]])
+    return f"{period(judged)}\nErrors in metres:\n{table}\n\n{verdict_text(judged)}"
+
+
+def comparison(judgements: Sequence[Judgement]) -> str:
+    """The ranking, and the verdict on the best."""
+    rows, judged = ranking_table(judgements), best(judgements)
+    verdict = f"{judged.trial.manifest.model}: {verdict_text(judged)}"
+    return f"{period(judged)}\nErrors in metres, over all leads:\n{brief(rows)}\n\n{verdict}"
+
+
+def frame(judged: Judgement) -> pd.DataFrame:
+    """Every score as a number: a row for each lead, then for "all", "high" and "low" water."""
+    rows: dict[int | str, Scores] = dict(enumerate(judged.by_lead, 1))
+    rows |= {"all": judged.overall, "high": judged.high_water, "low": judged.low_water}
+    values = [asdict(own) | {"skill": own.skill} for own in rows.values()]
+    return pd.DataFrame(values, pd.Index(list(rows), name="lead"))

@@ -66,12 +66,12 @@ class Judgement:
 
     def _unseen(self) -> Check:
         question, trial = "Was it tested on data that it had not seen?", self.trial
-        if trial.validation:
+        if trial.stands_in:
             finding = (
-                "These are the validation data: training did not fit them, but chose its models "
-                "and bands by them. Confirm with a hindcast of later data."
+                "Yes. A copy was trained on the first four fifths of the record, and this is its "
+                "test on the rest. The bundle itself has learnt from all of it."
             )
-            return Check(question, Result.CAUTION, finding)
+            return Check(question, Result.PASS, finding)
         start, end = trial.manifest.trained_from, trial.manifest.trained_until
         due = (
             trial.grid.times[trial.first :][: len(trial)] + trial.grid.clock_shift + trial.grid.step
@@ -163,7 +163,7 @@ class Judgement:
                 "the training period."
             )
             checks.append(Check("Did the test include a flood?", Result.CAUTION, finding))
-        if names := trial.manifest.known_ahead:
+        if trial.planned and (names := trial.manifest.known_ahead):
             finding = (
                 f"What {', '.join(names)} went on to do stood in for the plan. In service the "
                 "forecast is only as good as the plan."

@@ -36,9 +36,7 @@ def _write(path: Path, template: str, **values: object) -> None:
 
 def write_report(path: Path, judgements: Sequence[Judgement], record_name: str) -> None:
     """One model's report, or a ranking of several followed by the report of the best."""
-    ranking = tables.ranked(judgements)
-    models = [judged for judged in ranking if judged.trial.manifest.model != "persistence"]
-    judged = (models or ranking)[0]
+    ranking, judged = tables.ranked(judgements), tables.best(judgements)
     _write(
         path,
         "report.html",
