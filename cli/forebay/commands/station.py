@@ -15,6 +15,9 @@ _settings = click.argument("settings_file", metavar="STATION.toml", type=_FILE)
 @_settings
 def run(settings_file: Path) -> None:
     """Run the station: read the sensors, forecast, and publish over MQTT."""
+    from forebay_device.station.footprint import stay_small
+
+    stay_small()
     from forebay_device.station import service
     from forebay_device.station.settings import load_settings
 

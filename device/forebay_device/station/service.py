@@ -1,6 +1,5 @@
 """Runs a station in real time, as a service: scheduling, signals, logs and systemd's watchdog."""
 
-import ctypes
 import logging
 import os
 import signal
@@ -21,7 +20,6 @@ from forebay_device.station.settings import Settings
 # Even with no sample due, a tick ages the alarms and feeds the watchdog.
 _LONGEST_IDLE_S = 10.0
 _JUMP_S = 0.5
-_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8  # mallopt(3)
 
 log = structlog.get_logger()
 
@@ -104,19 +102,9 @@ def serve(station: Station, stop: threading.Event) -> None:
         scheduler.shutdown()
 
 
-def _stay_small() -> None:
-    # glibc would keep the tens of megabytes that catching up on history needs for a moment.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_MMAP_THRESHOLD, 1 << 19)
-        mallopt(_M_ARENA_MAX, 1)
-    # Where SciPy is installed Numba loads it, at 15 MB, for linear algebra that is never used here.
-    sys.modules.setdefault("scipy", None)  # type: ignore[arg-type]
-
-
 def run(settings: Settings) -> None:
     """Until SIGTERM or Ctrl-C."""
     log_to_stderr()
-    _stay_small()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         # A handler runs between any two of the main thread's steps, even inside `stop`'s own lock.
