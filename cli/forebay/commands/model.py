@@ -1,5 +1,6 @@
 """`forebay train`, `hindcast` and `forecast`."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +31,18 @@ def keep_inputs(out: Path | None, *inputs: Path) -> None:
         raise click.UsageError(f"{out} is one of the inputs, and would be overwritten")
 
 
+def _named_values(ctx: click.Context, param: click.Parameter, pairs: list[str]) -> dict[str, Any]:
+    values = {}
+    for name, equals, text in (pair.partition("=") for pair in pairs):
+        if not equals:
+            raise click.BadParameter(f"write {name!r} as NAME=VALUE")
+        try:
+            values[name] = json.loads(text)
+        except ValueError:
+            values[name] = text
+    return values
+
+
 _TRAINING = [
     click.option("--horizon", type=int, required=True, metavar="STEPS", help="How far ahead."),
     click.option(
@@ -53,10 +66,18 @@ _TRAINING = [
     ),
     click.option("--lookback", type=int, metavar="STEPS", help="Steps that a network reads."),
     click.option("--epochs", type=int, help="The most passes over the record."),
-    click.option("--window", type=int, metavar="STEPS", help="Steps decomposed. [default: 512]"),
-    click.option("--trials", type=int, help="CEEMDAN's noise trials. [default: 100]"),
-    click.option("--modes", type=int, help="CEEMDAN's modes. [default: 7]"),
+    click.option("--window", type=int, metavar="STEPS", help="Steps decomposed."),
+    click.option("--trials", type=int, help="CEEMDAN's noise trials."),
+    click.option("--modes", type=int, help="CEEMDAN's modes."),
     click.option("--ssa-window", type=int, help="SSA's embedding length. [default: 5]"),
+    click.option(
+        "--set",
+        "options",
+        multiple=True,
+        metavar="NAME=VALUE",
+        callback=_named_values,
+        help="Any other setting of a paper's model, such as units=64 or channels=[32,64].",
+    ),
     click.option("--seed", type=int, help="The same seed gives the same model on a CPU."),
     click.option("--device", metavar="NAME", help="cpu or cuda. [default: cuda if there is one]"),
 ]

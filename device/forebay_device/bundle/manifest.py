@@ -94,6 +94,8 @@ class Manifest(_Part):
     members: tuple[Member, ...] = ()  # none for persistence
     calibration: list[list[float]] | None = None  # (lead, quantile): the factors to start from
     settings: dict[str, JsonValue] = {}
+    # By network: the mean weight that its attention puts on each step read, the oldest first.
+    attention: dict[str, tuple[float, ...]] = {}
     scores: Scores | None = None
     export_checks: tuple[ExportCheck, ...] = ()
     sha256: dict[FileName, str] = {}

@@ -9,20 +9,9 @@ from forebay_device.errors import ForebayError
 if TYPE_CHECKING:
     from forebay_trainer.training.data import Trained, TrainingData
 
-NAMES = (
-    "auto",
-    "gru-tcn-transformer",
-    "tcn-transformer",
-    "gru",
-    "transformer",
-    "svm",
-    "lstm",
-    "bilstm",
-    "cnn-lstm",
-    "cnn-attention-lstm",
-    "linear",
-    "persistence",
-)
+FIRST_PAPER_MODELS = ("gru-tcn-transformer", "tcn-transformer", "gru", "transformer", "svm")
+SECOND_PAPER_MODELS = ("lstm", "bilstm", "cnn-lstm", "cnn-attention-lstm")
+NAMES = ("auto", *FIRST_PAPER_MODELS, *SECOND_PAPER_MODELS, "linear", "persistence")
 
 
 def model_named(name: str) -> "Callable[[TrainingData], Trained]":

@@ -6,5 +6,10 @@ from forebay_trainer.models.lstm import Lstm
 
 
 class BiLstm(Lstm):
+    name = "bilstm"
+
     def body(self, sample: Tensor) -> nn.Module:
         return self.lstm(sample.shape[2], both_ways=True)
+
+
+fit_model = BiLstm.fit_model

@@ -7,6 +7,11 @@ from forebay_trainer.networks.attention import SelfAttention
 
 
 class CnnAttentionLstm(CnnLstm):
+    name = "cnn-attention-lstm"
+
     def body(self, sample: Tensor) -> nn.Module:
         width = self.channels[-1]
         return nn.Sequential(self.convolutions(sample), SelfAttention(width), self.lstm(width))
+
+
+fit_model = CnnAttentionLstm.fit_model

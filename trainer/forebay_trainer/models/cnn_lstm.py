@@ -8,6 +8,8 @@ from forebay_trainer.papers.settings import Channels, Preset, Width
 
 
 class CnnLstm(Lstm):
+    name = "cnn-lstm"
+
     channels: Channels = (32, 32, 32)
     kernel: Width = 3
 
@@ -20,3 +22,6 @@ class CnnLstm(Lstm):
 
     def convolutions(self, sample: Tensor) -> nn.Module:
         return pooled_convolutions(sample.shape[2], self.lookback, self.channels, self.kernel)
+
+
+fit_model = CnnLstm.fit_model

@@ -8,7 +8,9 @@ from forebay_trainer.papers.settings import Preset, Width
 
 
 class Gru(ComponentModel):
-    units: Width = 32
+    name = "gru"
+
+    units: Width = 48
 
     @classmethod
     def published(cls) -> Preset:
@@ -18,3 +20,6 @@ class Gru(ComponentModel):
     def body(self, sample: Tensor) -> nn.Module:
         gru = nn.GRU(sample.shape[2], self.units, batch_first=True)
         return nn.Sequential(FinalState(gru), nn.ReLU(), nn.Dropout(self.dropout))
+
+
+fit_model = Gru.fit_model

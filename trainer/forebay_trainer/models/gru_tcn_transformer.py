@@ -9,8 +9,10 @@ from forebay_trainer.papers.settings import Count, Preset, Rate, Width
 
 
 class GruTcnTransformer(TcnTransformer):
+    name = "gru-tcn-transformer"
+
     rough_entropy: float = Field(default=1, ge=0)  # in nats; a component above it is rough
-    units: Width = 32
+    units: Width = 48
     # Where each network is fitted alone, the GRUs may keep to a schedule of their own.
     gru_rate: Rate | None = None
     gru_epochs: Count | None = None
@@ -28,3 +30,6 @@ class GruTcnTransformer(TcnTransformer):
         if self.gru_rate:
             settings |= {"rate": self.gru_rate, "schedule": "halfway"}
         return Gru(**settings | {"epochs": self.gru_epochs or self.epochs})
+
+
+fit_model = GruTcnTransformer.fit_model

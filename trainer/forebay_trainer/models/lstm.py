@@ -7,9 +7,14 @@ from forebay_trainer.papers.sequence import SequenceModel
 
 
 class Lstm(SequenceModel):
+    name = "lstm"
+
     def body(self, sample: Tensor) -> nn.Module:
         return self.lstm(sample.shape[2])
 
     def lstm(self, features: int, both_ways: bool = False) -> nn.Module:
         lstm = nn.LSTM(features, self.units, self.layers, batch_first=True, bidirectional=both_ways)
         return nn.Sequential(FinalState(lstm), nn.Dropout(self.dropout))
+
+
+fit_model = Lstm.fit_model

@@ -14,6 +14,8 @@ from forebay_trainer.papers.settings import Preset, Share, Width
 
 
 class Svm(ComponentModel):
+    name = "svm"
+
     support_vectors: Width = 128
     gamma: float = Field(default=1, gt=0)  # times 1 / (the inputs' total variance)
     dropout: Share = 0
@@ -43,3 +45,6 @@ class _GaussianKernel(nn.Module):
     def forward(self, steps: Tensor) -> Tensor:
         rows = (steps.flatten(1) - self.centre) * self.gain
         return torch.exp(self.products(rows) - (rows * rows).sum(1, keepdim=True))
+
+
+fit_model = Svm.fit_model

@@ -8,6 +8,8 @@ from forebay_trainer.papers.settings import Channels, Preset, Width
 
 
 class TcnTransformer(Transformer):
+    name = "tcn-transformer"
+
     channels: Channels = (16, 16, 16)
     kernel: Width = 3
 
@@ -19,3 +21,6 @@ class TcnTransformer(Transformer):
         sizes = self.channels, self.kernel, self.layer_dropout
         tcn = temporal_convolutions(sample.shape[2], self.lookback, *sizes)
         return nn.Sequential(tcn, self.transformer(self.channels[-1]))
+
+
+fit_model = TcnTransformer.fit_model

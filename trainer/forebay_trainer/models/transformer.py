@@ -11,6 +11,8 @@ from forebay_trainer.papers.settings import Depth, Preset, Share, Width
 
 
 class Transformer(ComponentModel):
+    name = "transformer"
+
     embedding: Width = 32
     heads: Width = 2
     feed_forward: Width = 32
@@ -36,3 +38,6 @@ class Transformer(ComponentModel):
         return nn.Sequential(
             EncoderDecoder(features, self.lookback, *sizes), nn.Dropout(self.dropout)
         )
+
+
+fit_model = Transformer.fit_model

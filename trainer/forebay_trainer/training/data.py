@@ -1,10 +1,11 @@
 """A record as training sees it: issue times, split in time, and examples made by the station's code."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from pydantic import JsonValue
 from torch import nn
 from tqdm import tqdm
 
@@ -17,7 +18,6 @@ from forebay_device.series.grid import Grid
 from forebay_trainer.evaluation.truth import true_level
 from forebay_trainer.training.settings import TrainSettings
 
-VALIDATION_SHARE = 0.15
 _MOST_VALIDATION = 2_000
 _BATCH = 256
 
@@ -41,6 +41,9 @@ class Fitted:
     validation: Examples  # at `TrainingData.validation`
     held_out: Floats  # its forecasts of those, in metres, from networks not fitted to them
     weight: float = 1.0
+    channels: tuple[str, ...] | None = None  # those that it reads, if not all
+    settings: dict[str, JsonValue] = field(default_factory=dict)  # its own, for the record
+    attention: dict[str, tuple[float, ...]] = field(default_factory=dict)  # as in the manifest
 
 
 # A model's members (none for persistence), and what it chose, in plain words.
@@ -53,13 +56,14 @@ class TrainingData:
         grid: Grid,
         settings: TrainSettings,
         progress: bool = False,
-        validation_share: float = VALIDATION_SHARE,
+        validation_share: float | None = None,
     ) -> None:
         self.grid, self.settings, self.progress = grid, settings, progress
         self.horizon = settings.horizon
         self.device = _device(settings.device)
         self.level = true_level(grid)
 
+        validation_share = validation_share or settings.validation_share
         known = ~np.isnan(self.level)
         so_far = np.cumsum(known)
         followed = so_far[(np.arange(len(grid)) + self.horizon).clip(max=len(grid) - 1)] > so_far
@@ -83,7 +87,8 @@ class TrainingData:
 
     def windows(self, cells: Ints, length: int) -> Windows:
         """With what the known-ahead channels went on to do as the plan."""
-        plan = ahead(self.grid, cells, self.settings.known_ahead, self.horizon)
+        planned = tuple(name for name in self.settings.known_ahead if name in self.grid.channels)
+        plan = ahead(self.grid, cells, planned, self.horizon)
         return windows_at(self.grid, cells, length, plan)
 
     def batches(self, cells: Ints, length: int, task: str) -> Iterator[Windows]:

@@ -64,6 +64,8 @@ def _useful(grid: Grid, settings: TrainSettings) -> Grid:
 
 
 def _bundle(members: list[Fitted], choices: list[str], data: TrainingData, zoned: bool) -> Bundle:
+    read = {name for member in members for name in member.channels or data.grid.channels}
+    data.grid = data.grid.select([name for name in data.grid.channels if name in read or not read])
     grid, settings = data.grid, data.settings
     exported = []
     with data.bar("export", len(members)) as bar:
@@ -92,7 +94,9 @@ def _bundle(members: list[Fitted], choices: list[str], data: TrainingData, zoned
         known_ahead=settings.known_ahead if planned else (),
         members=tuple(member for member, _, _ in exported),
         calibration=factors.round(4).tolist(),
-        settings=settings.model_dump(mode="json"),
+        settings=settings.model_dump(mode="json")
+        | {member.name: member.settings for member in members if member.settings},
+        attention={name: row for member in members for name, row in member.attention.items()},
         scores=Scores(
             forecasts=len(truth),
             mae_m=mae(forecasts, truth),

@@ -2,11 +2,20 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from forebay_device.bundle.manifest import MAX_HORIZON
 from forebay_device.decomposition import DecompositionSettings
 from forebay_device.errors import ForebayError, explain
+from forebay_trainer.models import FIRST_PAPER_MODELS, SECOND_PAPER_MODELS
 
 
 class TrainSettings(BaseModel):
@@ -22,6 +31,7 @@ class TrainSettings(BaseModel):
     lookback: int | None = Field(default=None, ge=1, le=1_024)  # None: the model's own
     epochs: int | None = Field(default=None, ge=1)  # None: the model's own
     decomposition: DecompositionSettings = DecompositionSettings()
+    options: dict[str, JsonValue] = {}  # any setting of one of the papers' models, by name
     seed: int = Field(default=0, ge=0, lt=2**32)
     device: str | None = None  # None: CUDA where there is one
 
@@ -29,6 +39,18 @@ class TrainSettings(BaseModel):
     @classmethod
     def _once_each(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(names))
+
+    @model_validator(mode="after")
+    def _has_options(self) -> Self:
+        if self.options and self.model not in FIRST_PAPER_MODELS + SECOND_PAPER_MODELS:
+            raise ValueError(f"--set is for the papers' models, and {self.model} is not one")
+        return self
+
+    @property
+    def validation_share(self) -> float:
+        if self.preset == "default":
+            return 0.15
+        return 0.09 if self.model in FIRST_PAPER_MODELS else 0.1
 
     @classmethod
     def of(cls, **given: Any) -> Self:

@@ -1,5 +1,11 @@
 """The kinds of input that a bundle's networks can take."""
 
+from typing import Annotated
+
+from pydantic import Field
+
+from forebay_device.forecast.inputs.components import ComponentInputs
+from forebay_device.forecast.inputs.sequence import SequenceInputs
 from forebay_device.forecast.inputs.table import TableInputs
 
-AnyInputs = TableInputs
+AnyInputs = Annotated[ComponentInputs | SequenceInputs | TableInputs, Field(discriminator="kind")]

@@ -1,5 +1,6 @@
 """The first paper's inputs: one network for each SSA-CEEMDAN component of the level."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import TYPE_CHECKING, Literal, Self
 
@@ -10,7 +11,7 @@ from forebay_device import decomposition
 from forebay_device.arrays import Floats
 from forebay_device.decomposition import DecompositionSettings
 from forebay_device.forecast.inputs.steps import StepInputs
-from forebay_device.forecast.windows import Windows
+from forebay_device.forecast.windows import Windows, bridge
 
 if TYPE_CHECKING:
     from forebay_device.decomposition import Components
@@ -22,35 +23,30 @@ class ComponentInputs(StepInputs):
 
     @model_validator(mode="after")
     def _fits(self) -> Self:
-        if self.lookback >= self.window:
+        if self.lookback >= self.decomposition.window:
             raise ValueError("lookback must be less than window")
         return self
 
     @property
     def window(self) -> int:
-        return self.decomposition.window
+        return max(super().window, self.decomposition.window)
 
     @property
     def decomposes(self) -> bool:
         return True
 
-    def decompose(self, levels: Floats) -> "Components":
-        parts = _rolling(self.decomposition)(levels)
-        assert parts is not None, "a window holds at least one level"
-        return parts
+    def components(self, windows: Windows) -> Iterator["Components"]:
+        for parts in map(_rolling(self.decomposition), bridge(windows.values[:, 0])):
+            assert parts is not None, "a window holds at least one level"
+            yield parts
 
     def features(self, windows: Windows) -> Floats:
         tails = np.empty((len(windows), len(self.decomposition.names), self.lookback + 1))
-        for tail, levels in zip(tails, windows.values[:, 0], strict=True):
-            parts = self.decompose(levels)
+        for tail, parts in zip(tails, self.components(windows), strict=True):
             tail[:] = parts.values[:, -self.lookback - 1 :]
             if self.target == "change":
                 # The change is counted from the reading, so the parts must add up to the reading.
                 tail[0] += parts.noise[-self.lookback - 1 :]
-        return self.features_of(tails)
-
-    def features_of(self, tails: Floats) -> Floats:
-        """From each component's newest values: (issue, component, lookback + 1)."""
         if self.target == "level":
             return tails[..., 1:, None]
         values = tails[..., 1:].copy()

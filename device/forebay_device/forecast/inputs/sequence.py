@@ -19,18 +19,15 @@ class SequenceInputs(StepInputs):
     flows: tuple[str, ...] = ()
     rains: tuple[str, ...] = ()
 
-    @property
-    def window(self) -> int:
-        return self.lookback + 1
-
     def features(self, windows: Windows) -> Floats:
-        level = windows.filled[:, 0]
+        filled, read = (a[..., -self.lookback - 1 :] for a in (windows.filled, windows.values))
+        level = filled[:, 0]
         # A driver is unknown wherever one of its channels is.
-        drivers = [self._net_inflow(windows, windows.filled)] if self.flows else []
-        measured = [self._net_inflow(windows, windows.values)] if self.flows else []
+        drivers = [self._net_inflow(windows, filled)] if self.flows else []
+        measured = [self._net_inflow(windows, read)] if self.flows else []
         for row in map(windows.channels.index, self.rains):
-            drivers.append(windows.filled[:, row])
-            measured.append(windows.values[:, row])
+            drivers.append(filled[:, row])
+            measured.append(read[:, row])
         features = [series[:, 1:] for series in (level, *drivers)]
         if self.target == "change":
             features += [np.diff(level), *(np.isnan(series[:, 1:]) for series in measured)]

@@ -20,12 +20,16 @@ Target = Literal["change", "level"]
 class StepInputs(Inputs):
     lookback: int = Field(ge=2, le=MAX_LOOKBACK)
     target: Target
+    horizon: int = Field(ge=1)
     # Fitted in training, by (network, feature). A feature that never varied has no gain.
     centres: tuple[tuple[float, ...], ...] = ()
     gains: tuple[tuple[float, ...], ...] = ()
-    # An output of 1 means `scale` metres above the newest level, or above `datum` for a level.
-    datum: float = 0
-    scale: float = 1
+    datum: float = 0  # outputs are metres above the newest level or, for a level, above this
+
+    @property
+    def window(self) -> int:
+        """The steps read, and those in which the last level of a failed sensor may lie."""
+        return self.lookback + max(self.horizon, 3)
 
     @abstractmethod
     def features(self, windows: Windows) -> Floats:
@@ -42,4 +46,4 @@ class StepInputs(Inputs):
             )  # so that a flood stays near the range that training saw
         arrays = np.ascontiguousarray(np.nan_to_num(values).swapaxes(0, 1), np.float32)
         offset = newest if self.target == "change" else np.full_like(newest, self.datum)
-        return NetworkInput(list(arrays), offset, np.full_like(newest, self.scale))
+        return NetworkInput(list(arrays), offset, np.ones_like(newest))

@@ -1,0 +1,1 @@
+"""What the two papers' models share: settings, examples, scaling and the fit."""
