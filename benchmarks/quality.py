@@ -41,7 +41,11 @@ def real(record):
     kept = np.setdiff1d(np.arange(len(level)), failed)
     gates = record.filter(regex="^gate").diff().abs().sum(axis=1).to_numpy()
     counts = map(len, (level, flags.impossible, flags.spikes, flags.steps, flags.flat))
-    passed = share(kept, floods(level)), share(kept, np.flatnonzero(gates > 0.3))
+    passed = (
+        share(kept, floods(level)),
+        share(flags.steps, floods(level)),
+        share(kept, np.flatnonzero(gates > 0.3)),
+    )
     return [*(f"{count:,}" for count in counts), *passed]
 
 
@@ -67,7 +71,7 @@ def main():
     parser.add_argument("--quick", action="store_true", help="two gauges only")
     options = parser.parse_args()
     found = [["Gauge", "Readings", "Impossible", "Spikes", "Jumps that lasted", "Flat"]]
-    found[0] += ["Flood readings kept", "Gate moves kept"]
+    found[0] += ["Flood readings kept", "Suspect", "Gate moves kept"]
     made = [["Gauge", "0.5 m spikes caught", "2 m", "10 m", "Sentinels", "0.5 m steps kept"]]
     for path in sorted(options.gauges.glob("*.csv"))[: 2 if options.quick else None]:
         record = read_record(path)

@@ -1,6 +1,5 @@
 """Scores, peaks, the verdict and the report, on simulated forecasts whose faults are known."""
 
-from dataclasses import replace
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -10,11 +9,12 @@ from scipy import signal, stats
 from forebay_device.bundle.manifest import Channel, Manifest
 from forebay_device.forecast.quantiles import LEVELS
 from forebay_device.series.grid import Grid
-from forebay_trainer.judging import scores
-from forebay_trainer.judging.events import largest_events
-from forebay_trainer.judging.tables import ranking_table, summary
-from forebay_trainer.judging.trial import Trial
-from forebay_trainer.judging.verdict import Judgement, Result
+from forebay_trainer.evaluation import scores
+from forebay_trainer.evaluation.events import largest_events
+from forebay_trainer.evaluation.hindcast import Hindcast
+from forebay_trainer.evaluation.placing import Placed
+from forebay_trainer.evaluation.tables import ranking_table, summary
+from forebay_trainer.evaluation.verdict import Judgement, Result
 from forebay_trainer.report.pages import write_report
 from tests.support.pages import Page
 
@@ -26,7 +26,9 @@ def river(count=2_000):
     return 5 + signal.lfilter([1], [1, -1.7, 0.72], kicks)
 
 
-def trial_of(level, horizon=6, error=0.01, width=1.0, late=0, bias=0.0, name="linear", **facts):
+def run_of(
+    level, horizon=6, error=0.01, width=1.0, late=0, bias=0.0, name="linear", zone=None, **facts
+):
     """Forecasts of the true level with this much noise, and bands this many times too wide."""
     cells = np.arange(FIRST, len(level))[:, None] + np.arange(1, horizon + 1) - late
     median = np.nan_to_num(level, nan=5)[cells.clip(0, len(level) - 1)] + bias
@@ -36,22 +38,22 @@ def trial_of(level, horizon=6, error=0.01, width=1.0, late=0, bias=0.0, name="li
     manifest = Manifest(model=name, step=HOUR, horizon=horizon, channels=(Channel(name="level"),))
     manifest = manifest.model_copy(update=known)
     grid = Grid(START, HOUR, ("level",), level[None], np.zeros(len(level), bool))
-    return Trial(manifest, grid, FIRST, quantiles)
+    return Hindcast(manifest, Placed(grid, zone), FIRST, True, quantiles)
 
 
-def doubts(trial):
-    judged = Judgement(trial)
+def doubts(run):
+    judged = Judgement(run)
     return judged.result, [c.question for c in judged.checks if c.result is judged.result]
 
 
 def test_every_score_is_its_definition_worked_row_by_row():
     level = river(400)
     level[[150, 151, 300]] = np.nan
-    trial = trial_of(level, error=0.05, bias=0.01)
-    trial.quantiles[20] = np.nan
+    run = run_of(level, error=0.05, bias=0.01)
+    run.quantiles[20] = np.nan
     rows = [
         (level[cell + lead], level[: cell + 1][~np.isnan(level[: cell + 1])][-1], *quantiles)
-        for cell, forecast in enumerate(trial.quantiles, FIRST)
+        for cell, forecast in enumerate(run.quantiles, FIRST)
         for lead, quantiles in enumerate(forecast, 1)
         if cell + lead < len(level) and not np.isnan(level[cell + lead] + quantiles[0])
     ]
@@ -71,28 +73,26 @@ def test_every_score_is_its_definition_worked_row_by_row():
             "cover50": ((q[1] <= seen) & (seen <= q[3])).mean(),
             "cover90": ((q[0] <= seen) & (seen <= q[4])).mean(),
         }
-        found = scores.overall(trial, between)
+        found = scores.overall(run, between)
         assert {name: getattr(found, name) for name in expected} == pytest.approx(expected)
-    assert sum(own.count for own in scores.by_lead(trial)) == len(rows)
+    assert sum(own.count for own in scores.by_lead(run)) == len(rows)
 
 
 def test_mape_is_withheld_where_the_level_crosses_its_datum():
-    assert np.isnan(scores.overall(trial_of(river() - 5)).mape)
+    assert np.isnan(scores.overall(run_of(river() - 5)).mape)
 
 
 def test_a_late_low_forecast_shows_in_the_peak_errors_and_a_spike_is_no_peak():
     hours = np.arange(600)
     level = 1 + 2 * np.exp(-(((hours - 300) / 6) ** 2)) + np.exp(-(((hours - 450) / 6) ** 2))
-    trial = trial_of(level.round(3), horizon=12, error=0, late=2, bias=-0.25)
-    trial.grid.level[520], trial.grid.jumps[520] = 9, True
-    found = [
-        (e.peak + FIRST, e.level, e.height_error, e.timing_error) for e in largest_events(trial)
-    ]
+    run = run_of(level.round(3), horizon=12, error=0, late=2, bias=-0.25)
+    run.grid.level[520], run.grid.jumps[520] = 9, True
+    found = [(e.peak + FIRST, e.level, e.height_error, e.timing_error) for e in largest_events(run)]
     assert found == [(300, 3, -0.25, 2), (450, 2, -0.25, 2)]
 
 
 def test_a_good_model_is_fit_to_deploy():
-    assert Judgement(trial_of(river())).result is Result.PASS
+    assert Judgement(run_of(river())).result is Result.PASS
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_a_good_model_is_fit_to_deploy():
         ({"width": 3}, Result.CAUTION, "Are its bands honest?"),
         ({"error": 0.06}, Result.CAUTION, "Is it at least as good at every lead?"),
         (
-            {"trained_until": START + 900 * HOUR},
+            {"trained_until": START + 2_000 * HOUR},
             Result.UNKNOWN,
             "Was it tested on data that it had not seen?",
         ),
@@ -116,32 +116,39 @@ def test_a_good_model_is_fit_to_deploy():
     ],
 )
 def test_each_fault_is_named_and_decides_the_verdict(faults, result, question):
-    found, questions = doubts(trial_of(river(), **faults))
+    found, questions = doubts(run_of(river(), **faults))
     assert found is result
     assert question in questions
 
 
 def test_a_model_that_fails_only_in_floods_is_not_fit():
-    trial = trial_of(river())
+    run = run_of(river())
     for lead in range(1, 7):
-        trial.quantiles[trial.observed(lead) > np.quantile(trial.grid.level, 0.93), lead - 1] -= 0.5
-    assert doubts(trial) == (Result.FAIL, ["Does it hold up at high water?"])
+        run.quantiles[run.observed(lead) > np.quantile(run.grid.level, 0.93), lead - 1] -= 0.5
+    assert doubts(run) == (Result.FAIL, ["Does it hold up at high water?"])
+
+
+def test_the_training_period_is_left_out_of_the_scores():
+    run = run_of(river(), trained_until=START + 900 * HOUR)
+    run.quantiles[: 900 - FIRST] += 5
+    judged = Judgement(run)
+    assert (len(judged.run), judged.result) == (1_100, Result.PASS)
 
 
 def test_a_short_test_proves_nothing():
-    assert doubts(trial_of(river(180)))[0] is Result.UNKNOWN
+    assert doubts(run_of(river(180)))[0] is Result.UNKNOWN
 
 
 def test_the_skill_interval_holds_the_skill_and_narrows_with_more_data():
-    short, long = (trial_of(river(count), error=0.1) for count in (600, 20_000))
+    short, long = (run_of(river(count), error=0.1) for count in (600, 20_000))
     low, high = scores.skill_interval(long)
     assert low < scores.overall(long).skill < high
     assert high - low < np.ptp(scores.skill_interval(short)) / 3
 
 
 def test_the_report_opens_with_its_verdict_and_needs_nothing_else(tmp_path):
-    trial = replace(trial_of(river(), attention={"net": (0.2, 0.8)}), zone=ZoneInfo("Asia/Tokyo"))
-    judged = Judgement(trial)
+    run = run_of(river(), attention={"net": (0.2, 0.8)}, zone=ZoneInfo("Asia/Tokyo"))
+    judged = Judgement(run)
     write_report(tmp_path / "report.html", [judged], "<script>weir.csv")
     page = Page(tmp_path / "report.html")
     assert page.text.startswith("Fit to deploy")
@@ -152,7 +159,7 @@ def test_the_report_opens_with_its_verdict_and_needs_nothing_else(tmp_path):
 
 def test_a_comparison_ranks_by_error_and_reports_on_the_best(tmp_path):
     errors = {"gru": 0.03, "lstm": 0.01, "svm": 0.9}
-    judgements = [Judgement(trial_of(river(), error=e, name=name)) for name, e in errors.items()]
+    judgements = [Judgement(run_of(river(), error=e, name=name)) for name, e in errors.items()]
     assert [row[0] for row in ranking_table(judgements)[1:]] == ["lstm", "gru", "svm"]
     write_report(tmp_path / "report.html", judgements, "weir.csv")
     assert "lstm: Fit to deploy" in Page(tmp_path / "report.html").text
@@ -161,7 +168,7 @@ def test_a_comparison_ranks_by_error_and_reports_on_the_best(tmp_path):
 def test_the_report_of_a_long_record_stays_small_and_keeps_its_peak(tmp_path):
     level = river(200_000)
     level[77_777:77_779] = 50
-    write_report(tmp_path / "report.html", [Judgement(trial_of(level))], "weir.csv")
+    write_report(tmp_path / "report.html", [Judgement(run_of(level))], "weir.csv")
     assert (tmp_path / "report.html").stat().st_size < 1_000_000
     assert "50.00 m on" in Page(tmp_path / "report.html").text
 
@@ -171,8 +178,8 @@ def test_the_report_of_a_long_record_stays_small_and_keeps_its_peak(tmp_path):
     [river(101), river(103), river(110), np.full(300, 2.0), np.r_[river(100), np.full(50, np.nan)]],
     ids=["nothing to check", "under a horizon", "a few", "still", "missing"],
 )
-def test_a_trial_with_little_to_score_is_never_passed(tmp_path, level):
-    judged = Judgement(trial_of(level))
+def test_a_hindcast_with_little_to_score_is_never_passed(tmp_path, level):
+    judged = Judgement(run_of(level))
     write_report(tmp_path / "report.html", [judged], "weir.csv")
     assert judged.result in (Result.UNKNOWN, Result.FAIL)
     assert " nan" not in summary(judged) + Page(tmp_path / "report.html").text

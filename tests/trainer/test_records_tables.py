@@ -255,6 +255,7 @@ def test_a_table_with_a_row_for_each_parameter_is_taken_apart(tmp_path):
 
 
 def test_a_plan_needs_no_level(tmp_path):
+    assert list(read(tmp_path, "Date,stage_sea\n2024-01-31,1", needs_level=False)) == ["stage_sea"]
     content = "time;gate;outflow\r\n2024-01-31 12:00;0,5;12\r\n".encode("utf-16")
     assert read(tmp_path, content, needs_level=False).to_dict("list") == {
         "gate": [0.5],

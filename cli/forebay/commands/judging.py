@@ -63,12 +63,12 @@ def compare(
 
     settings, frame = TrainSettings.of(**options), record.read()
 
-    from forebay_trainer.judging import holdout, tables
-    from forebay_trainer.judging.verdict import Judgement
+    from forebay_trainer.evaluation import holdout, tables
+    from forebay_trainer.evaluation.verdict import Judgement
 
     names = NAMES if "all" in models else models
-    trials = holdout.trials(frame, settings, names, record.step, start, say, progress=True)
-    judgements = [Judgement(trial, low_water, high_water) for trial in trials]
+    runs = holdout.compare(frame, settings, names, record.step, start, say, progress=True)
+    judgements = [Judgement(run, low_water, high_water) for run in runs]
     click.echo(tables.comparison(judgements))
     if report:
         record.write_report(report, judgements)

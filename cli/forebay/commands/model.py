@@ -10,7 +10,7 @@ from forebay.commands.records import FILE, Record, record_options, report_option
 from forebay_trainer.models import NAMES
 
 if TYPE_CHECKING:
-    from forebay_trainer.judging.trial import Trial
+    from forebay_trainer.evaluation.hindcast import Hindcast
 
 
 class Output(click.Path):
@@ -114,17 +114,17 @@ def train(record: Record, out: Path, report: Path | None, **options: Any) -> Non
     click.echo(summary(bundle.manifest))
     click.echo(f"Wrote {out} ({out.stat().st_size / 1024:.0f} KB).")
     if report:
-        from forebay_trainer.judging.holdout import stand_in
+        from forebay_trainer.evaluation.holdout import stand_in
 
         say("For the report, training a copy on the first 80% and testing it on the rest.")
         _judge(stand_in(frame, settings, record.step, progress=True), report, record)
 
 
-def _judge(trial: "Trial", report: Path | None, record: Record) -> None:
-    from forebay_trainer.judging.tables import summary
-    from forebay_trainer.judging.verdict import Judgement
+def _judge(run: "Hindcast", report: Path | None, record: Record) -> None:
+    from forebay_trainer.evaluation.tables import summary
+    from forebay_trainer.evaluation.verdict import Judgement
 
-    judged = Judgement(trial)
+    judged = Judgement(run)
     click.echo(summary(judged))
     if report:
         record.write_report(report, [judged])
@@ -151,20 +151,18 @@ def hindcast(
     from forebay_device.bundle.archive import read_bundle
     from forebay_trainer.evaluation import hindcast as evaluation
     from forebay_trainer.evaluation.output import write_csv
-    from forebay_trainer.judging.trial import Trial
 
     keep_inputs(out, bundle, *record.paths)
     result = evaluation.hindcast(read_bundle(bundle), record.read(), start, not no_plan, True)
     if out:
         write_csv(result, out)
-    trial = Trial.of(result)
     if seen := int((~result.unseen).sum()):
-        left_out = ", and the scores leave them out" if len(trial) < len(result.unseen) else ""
+        left_out = ", and the scores leave them out" if len(result.tested()) < len(result) else ""
         say(
             f"Warning: {seen} of the {len(result.unseen)} issue times lie in the training period. "
             f"They are no test{left_out}."
         )
-    _judge(trial, report, record)
+    _judge(result, report, record)
 
 
 @click.command()

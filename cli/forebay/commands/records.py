@@ -12,7 +12,7 @@ import click
 if TYPE_CHECKING:
     import pandas as pd
 
-    from forebay_trainer.judging.verdict import Judgement
+    from forebay_trainer.evaluation.verdict import Judgement
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

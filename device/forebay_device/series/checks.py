@@ -100,12 +100,35 @@ def _flat(values: Floats) -> Bools:
 
 def _jumps(values: Floats, smallest: float) -> Ints:
     moves = np.diff(values, prepend=values[:1])
+    return np.union1d(_leaps(values, moves, smallest), _bends(moves, 2 * smallest))
+
+
+def _leaps(values: Floats, moves: Floats, smallest: float) -> Ints:
+    """Moves far larger than the recent ones."""
     size = np.abs(moves)
     at = np.flatnonzero(size > smallest)
     earlier = at[:, None] - np.arange(1, _RECENT + 1)
     # The third largest, so that one spike's rise and fall do not hide the next spike.
     ordinary = np.sort(np.where(earlier > 0, size[earlier.clip(0)], 0), axis=1)[:, -3]
     limit = np.maximum(smallest, _UNUSUAL * ordinary)
-    back_from_spike = np.abs(values[at] - values[(at - 2).clip(0)]) <= limit
+    # Near the usual level too, or the second of two spikes would pass for a return to the first.
+    before = values[earlier[:, :5].clip(0)]
+    origins = np.stack([before[:, 1], np.median(before, axis=1)])
+    back_from_spike = (np.abs(values[at] - origins) <= limit).all(axis=0)
     gathering_pace = moves[at - 1] * np.sign(moves[at]) > size[at] / _UNUSUAL
     return at[(size[at] > limit) & ~back_from_spike & ~gathering_pace]
+
+
+def _bends(moves: Floats, smallest: float) -> Ints:
+    """Sudden turns from a smooth course. A tide's or a reservoir's own moves would hide these."""
+    bends = np.diff(moves, prepend=0)
+    size = np.abs(bends)
+    at = np.flatnonzero(size > smallest)
+    at = at[at > _RECENT + 1]
+    # The fourth largest, since one spike makes three bends.
+    ordinary = np.sort(size[at[:, None] - np.arange(1, _RECENT + 1)], axis=1)[:, -4]
+    limit = np.maximum(smallest, _UNUSUAL * ordinary)
+    # A flood gathering pace, or the way back from a spike.
+    under_way = np.maximum(size[at - 1], size[at - 2]) > size[at] / _UNUSUAL
+    levelling_off = np.abs(moves[at]) <= np.abs(moves[at - 1])
+    return at[(size[at] > limit) & ~under_way & ~levelling_off]

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forebay_device.arrays import Bools, Floats, Ints
+from forebay_device.arrays import Floats, Ints
 from forebay_device.series.checks import Reason, check
 from forebay_device.series.grid import Grid
-from forebay_trainer.evaluation.truth import true_level
+from forebay_trainer.evaluation.truth import runs, true_level
 
 
 @dataclass(frozen=True)
@@ -31,14 +31,6 @@ def flagged(channel: str, values: Floats) -> Flagged:
     undone = jumps[np.isnan(true_level(rows)[jumps])]
     flat = np.flatnonzero(reasons == Reason.FLAT)
     return Flagged(np.flatnonzero(impossible), undone, np.setdiff1d(jumps, undone), flat)
-
-
-def runs(held: Bools) -> tuple[Ints, Ints]:
-    """The start and the length of each stretch in which something held, longest first."""
-    edges = np.flatnonzero(np.diff(held, prepend=False, append=False))
-    starts, lengths = edges[::2], edges[1::2] - edges[::2]
-    order = np.argsort(-lengths, kind="stable")
-    return starts[order], lengths[order]
 
 
 def gaps(values: Floats) -> tuple[Ints, Ints]:

@@ -1,1 +1,1 @@
-"""How good a model is: hindcasts, scores and reports."""
+"""How good a model is: hindcasts, their scores and peaks, and a verdict."""

@@ -1,22 +1,23 @@
 """A bundle run over a record, through the station's own forecast path."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from forebay_device.arrays import Bools, Floats
+from forebay_device.arrays import Bools, Floats, Ints
 from forebay_device.bundle.archive import Bundle
 from forebay_device.bundle.manifest import Manifest
 from forebay_device.errors import ForebayError
 from forebay_device.forecast.forecaster import Forecaster
 from forebay_device.forecast.model import Model
-from forebay_device.forecast.quantiles import NAMES
+from forebay_device.forecast.quantiles import MEDIAN, NAMES
 from forebay_device.series.grid import Grid
 from forebay_trainer.evaluation.placing import Placed, place
+from forebay_trainer.evaluation.truth import runs, true_level
 
 
 @dataclass(frozen=True)
@@ -26,29 +27,78 @@ class Hindcast:
     first: int  # the grid's cell of the first issue time
     planned: bool
     quantiles: Floats  # (issue, lead, quantile); NaN where the station would have had no forecast
+    stands_in: bool = False  # for the same model trained on the whole record
+
+    def __len__(self) -> int:
+        return len(self.quantiles)
+
+    @property
+    def horizon(self) -> int:
+        return int(self.quantiles.shape[1])
+
+    @cached_property
+    def _true_level(self) -> Floats:
+        return true_level(self.grid)
+
+    @cached_property
+    def level(self) -> Floats:
+        """From the first issue to the last valid time, without spikes."""
+        seen = self._true_level[self.first : self.first + len(self) + self.horizon]
+        return np.pad(seen, (0, len(self) + self.horizon - len(seen)), constant_values=np.nan)
+
+    @cached_property
+    def persistence(self) -> Floats:
+        """(issue,): the newest level known."""
+        level = self._true_level[: self.first + len(self)]
+        newest = np.maximum.accumulate(np.arange(len(level)) * ~np.isnan(level))
+        return level[newest[self.first :]]
+
+    def observed(self, lead: int) -> Floats:
+        """(issue,): the level `lead` steps after each issue."""
+        return self.level[lead : lead + len(self)]
+
+    def median(self, lead: int) -> Floats:
+        return self.quantiles[:, lead - 1, MEDIAN]
+
+    @property
+    def zone(self) -> tzinfo | None:
+        return self.placed.zone
 
     @property
     def grid(self) -> Grid:
         return self.placed.grid
 
     @cached_property
+    def _seconds(self) -> Ints:
+        return self.grid.times[self.first : self.first + len(self)]
+
+    @cached_property
     def times(self) -> pd.DatetimeIndex:
         """The issue times, in the record's zone."""
-        return self.placed.times(self.grid.times[self.first :])
+        return self.placed.times(self._seconds)
 
     @cached_property
     def unseen(self) -> Bools:
         """(issue,): forecasts that are a test, since training saw none of what they forecast."""
-        manifest, clock = self.manifest, self.grid.times[self.first :] + self.grid.clock_shift
+        manifest, clock = self.manifest, self._seconds + self.grid.clock_shift
         if manifest.trained_from is None or manifest.trained_until is None:
             return np.ones(len(clock), bool)
         before = clock + manifest.horizon * manifest.step < manifest.trained_from
         return np.asarray(before | (clock >= manifest.trained_until))
 
+    def tested(self) -> "Hindcast":
+        """The longest part outside the training period, or all of it if there is none."""
+        # The forecast made at the last reading of training is unseen, but alone it is no test.
+        if np.count_nonzero(self.unseen) < 2:
+            return self
+        start, count = (int(longest[0]) for longest in runs(self.unseen))
+        quantiles = self.quantiles[start : start + count]
+        return replace(self, first=self.first + start, quantiles=quantiles)
+
     def rows(self) -> pd.DataFrame:
         """issue_time, lead, valid_time and the five quantiles."""
         horizon = self.manifest.horizon
-        issued = np.repeat(self.grid.times[self.first :], horizon)
+        issued = np.repeat(self._seconds, horizon)
         leads = np.tile(np.arange(1, horizon + 1), len(self.quantiles))
         return pd.DataFrame(
             {

@@ -1,12 +1,46 @@
-"""Scores of forecasts (issue, lead, quantile) against levels (issue, lead). NaN is left out."""
+"""Errors of the median, and the quality of the bands, beside persistence's."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from forebay_device.arrays import Floats
 from forebay_device.forecast.quantiles import LEVELS, MEDIAN
+from forebay_trainer.evaluation.hindcast import Hindcast
+
+_DECILE = 0.1
+_RESAMPLES = 2_000
+
+Between = tuple[float, float]
+ANY_LEVEL = (-np.inf, np.inf)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """In metres or as shares. NaN where a score is undefined."""
+
+    count: int  # forecast values that have an observation
+    mae: float
+    rmse: float
+    bias: float  # forecast minus observed
+    mape: float  # NaN if the level comes to its datum
+    r2: float  # 1 - sum(error^2) / sum(departure^2): the Nash-Sutcliffe efficiency
+    r2_absolute: float  # 1 - sum|error| / sum|departure|, as the gate-front paper defines it
+    persistence_mae: float
+    pinball: float
+    cover50: float
+    cover90: float
+    width90: float
+
+    @property
+    def skill(self) -> float:
+        """The share of persistence's error that the model removes."""
+        return 1 - _ratio(self.mae, self.persistence_mae)
 
 
 def mae(quantiles: Floats, truth: Floats) -> float:
+    """Of forecasts (..., quantile) against levels (...). NaN is left out, here and below."""
     return _mean(np.abs(quantiles[..., MEDIAN] - truth))
 
 
@@ -25,3 +59,93 @@ def coverage(quantiles: Floats, truth: Floats, outer: bool = True) -> float:
 def _mean(values: Floats) -> float:
     known = values[~np.isnan(values)]
     return float(known.mean()) if len(known) else float("nan")
+
+
+def _ratio(above: float, below: float) -> float:
+    return float(above / below) if below > 0 else np.nan
+
+
+def _pairs(
+    run: Hindcast, leads: Sequence[int], between: Between
+) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Observed, quantiles and persistence, a lead at a time so that memory stays small."""
+    for lead in leads:
+        observed = run.observed(lead)
+        kept = (observed >= between[0]) & (observed <= between[1]) & ~np.isnan(run.median(lead))
+        yield observed[kept], run.quantiles[kept, lead - 1], run.persistence[kept]
+
+
+def overall(run: Hindcast, between: Between = ANY_LEVEL, lead: int | None = None) -> Scores:
+    """At one lead or over all, where the observed level lay between these two."""
+    leads = [lead] if lead else range(1, run.horizon + 1)
+    sums, seen = np.zeros(9), []
+    for observed, quantiles, naive in _pairs(run, leads, between):
+        if not len(observed):
+            continue
+        error = quantiles[:, MEDIAN] - observed
+        means = [
+            mae(quantiles, observed),
+            np.square(error).mean(),
+            error.mean(),
+            np.abs(error / np.where(observed == 0, np.nan, observed)).mean(),
+            np.abs(naive - observed).mean(),
+            pinball(quantiles, observed),
+            coverage(quantiles, observed, outer=False),
+            coverage(quantiles, observed),
+            (quantiles[:, 4] - quantiles[:, 0]).mean(),
+        ]
+        sums += len(observed) * np.array(means)
+        seen.append(observed)
+    if not seen:
+        return Scores(0, *[np.nan] * 11)
+    levels = np.concatenate(seen)
+    absolute, mse, bias, mape, naive_mae, loss, cover50, cover90, width = (
+        sums / len(levels)
+    ).tolist()
+    departure = np.abs(levels - levels.mean()) * (np.ptp(levels) > 0)
+    return Scores(
+        count=len(levels),
+        mae=absolute,
+        rmse=mse**0.5,
+        bias=bias,
+        mape=mape if levels.min() * levels.max() > 0 else np.nan,
+        r2=1 - _ratio(mse, float(np.square(departure).mean())),
+        r2_absolute=1 - _ratio(absolute, float(departure.mean())),
+        persistence_mae=naive_mae,
+        pinball=loss,
+        cover50=cover50,
+        cover90=cover90,
+        width90=width,
+    )
+
+
+def by_lead(run: Hindcast) -> list[Scores]:
+    return [overall(run, lead=lead) for lead in range(1, run.horizon + 1)]
+
+
+def water_marks(run: Hindcast) -> Between:
+    """The levels that the lowest and the highest tenth of the scored period lay beyond."""
+    known = run.level[~np.isnan(run.level)]
+    low, high = np.quantile(known, [_DECILE, 1 - _DECILE]) if len(known) else ANY_LEVEL
+    return float(low), float(high)
+
+
+def skill_interval(run: Hindcast) -> Between:
+    """Where the skill lies with 90% confidence.
+
+    Neighbouring forecasts share their errors, so whole blocks of issue times are resampled.
+    """
+    errors = np.zeros((2, len(run)))
+    for lead in range(1, run.horizon + 1):
+        both = np.abs(np.stack([run.median(lead), run.persistence]) - run.observed(lead))
+        errors += np.where(np.isnan(both[0]), 0, both)
+    block = max(3 * run.horizon, round(len(run) ** (1 / 3)), len(run) // 200)
+    blocks = np.add.reduceat(errors, np.arange(0, len(run), block), axis=1)
+    blocks = blocks[:, blocks.any(axis=0)]
+    count = blocks.shape[1]
+    if count < 3 or not blocks[1].any():
+        return np.nan, np.nan
+    drawn = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
+    model, naive = blocks[:, drawn].sum(axis=-1)
+    low, high = np.quantile(1 - model[naive > 0] / naive[naive > 0], [0.05, 0.95])
+    return float(low), float(high)

@@ -36,6 +36,9 @@ def choose(files: Sequence[File], options: ReadOptions) -> list[Choice]:
                 f"which channel {listed(left)} holds is not clear. "
                 f"Say so with --column, as in --column rain={shown(left[0])}"
             )
+        wordy = [c.name for c in unused if unit_of(c.heading.lower()) and not c.is_numeric]
+        if wordy:
+            source.note(f"left out {listed(wordy)}: most of its cells are not numbers")
         if left:
             source.note(f"left out {listed(left)} (--column NAME=COLUMN takes one)")
     return choices

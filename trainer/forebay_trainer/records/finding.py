@@ -46,6 +46,8 @@ def one(columns: list[Column], channel: str) -> list[Column]:
 
 def is_tidy(file: File) -> bool:
     """Whether a file has `time`, and calls no column the level by another name than `level`."""
+    if file and not file[0].block.source.options.needs_level:
+        return True  # a plan's columns are named for a model's channels
     if not file or [words.plain(name) for name in file[0].block.time_columns] != ["time"]:
         return False
     return bool(_named_level(file)) or not any(

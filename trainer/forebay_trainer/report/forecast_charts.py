@@ -9,9 +9,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from forebay_device.arrays import Floats, Ints
 from forebay_device.forecast.quantiles import MEDIAN
-from forebay_trainer.judging.events import reach
-from forebay_trainer.judging.trial import Trial
-from forebay_trainer.judging.verdict import Judgement
+from forebay_trainer.evaluation.events import reach
+from forebay_trainer.evaluation.hindcast import Hindcast
+from forebay_trainer.evaluation.verdict import Judgement
 from forebay_trainer.report.drawing import (
     BLUE,
     GREY,
@@ -30,55 +30,55 @@ from forebay_trainer.wording import moment, span
 _MOST_DOTS = 6_000
 
 
-def _times(trial: Trial, start: int, stop: int) -> Ints:
+def _times(run: Hindcast, start: int, stop: int) -> Ints:
     """Of the steps from `start` to `stop` after the first issue."""
-    return trial.grid.start + (trial.first + np.arange(start, stop)) * trial.grid.step
+    return run.grid.start + (run.first + np.arange(start, stop)) * run.grid.step
 
 
-def _fan(axes: Axes, trial: Trial, times: Ints, quantiles: Floats, width: float) -> None:
-    band(axes, times, quantiles[:, 0], quantiles[:, 4], trial.zone, alpha=0.18, label="90% band")
-    band(axes, times, quantiles[:, 1], quantiles[:, 3], trial.zone, alpha=0.3, label="50% band")
-    line(axes, times, quantiles[:, MEDIAN], trial.zone, color=BLUE, lw=width, label="Forecast")
+def _fan(axes: Axes, run: Hindcast, times: Ints, quantiles: Floats, width: float) -> None:
+    band(axes, times, quantiles[:, 0], quantiles[:, 4], run.zone, alpha=0.18, label="90% band")
+    band(axes, times, quantiles[:, 1], quantiles[:, 3], run.zone, alpha=0.3, label="50% band")
+    line(axes, times, quantiles[:, MEDIAN], run.zone, color=BLUE, lw=width, label="Forecast")
 
 
 def hydrograph(judged: Judgement) -> Figure:
-    trial, lead = judged.trial, judged.trial.horizon
-    checked = int(np.flatnonzero(~np.isnan(trial.level))[-1]) + 1 - lead
-    stop = min(len(trial), checked) if checked > 1 else len(trial)
+    run, lead = judged.run, judged.run.horizon
+    checked = int(np.flatnonzero(~np.isnan(run.level))[-1]) + 1 - lead
+    stop = min(len(run), checked) if checked > 1 else len(run)
     views, close = {"The whole test": (0, stop)}, max(12 * lead, 120)
     if stop > 2 * close:
-        moves = np.nancumsum(np.abs(trial.observed(lead) - trial.persistence)[:stop])
+        moves = np.nancumsum(np.abs(run.observed(lead) - run.persistence)[:stop])
         busiest = int((moves[close:] - moves[:-close]).argmax())
         views["Its liveliest stretch"] = (busiest, busiest + close)
     figure, axes = panels(len(views), 1, 0.4 + 2.6 * len(views))
     for panel, (title, (start, stop)) in zip(axes, views.items(), strict=True):
         times, width = (
-            _times(trial, start + lead, stop + lead),
+            _times(run, start + lead, stop + lead),
             0.7 if stop - start > 1_000 else 1.2,
         )
-        _fan(panel, trial, times, trial.quantiles[start:stop, lead - 1], width)
-        observed = trial.observed(lead)[start:stop]
-        line(panel, times, observed, trial.zone, color=INK, lw=width, label="Observed")
+        _fan(panel, run, times, run.quantiles[start:stop, lead - 1], width)
+        observed = run.observed(lead)[start:stop]
+        line(panel, times, observed, run.zone, color=INK, lw=width, label="Observed")
         panel.set(title=title, ylabel="Level (m)")
         time_axis(panel)
     legend(figure, axes[0])
     return figure
 
 
-def _lead_axis(axes: Axes, trial: Trial) -> Floats:
+def _lead_axis(axes: Axes, run: Hindcast) -> Floats:
     """Labels the axis, and gives each lead's place on it."""
-    step, units = trial.grid.step, {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
+    step, units = run.grid.step, {"days": 86_400, "hours": 3_600, "minutes": 60, "seconds": 1}
     name = next(
-        name for name, size in units.items() if trial.horizon * step >= 3 * size or size <= step
+        name for name, size in units.items() if run.horizon * step >= 3 * size or size <= step
     )
-    axes.set(xlabel=f"Lead ({name})", xlim=(0, (trial.horizon + 0.5) * step / units[name]))
+    axes.set(xlabel=f"Lead ({name})", xlim=(0, (run.horizon + 0.5) * step / units[name]))
     axes.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 3, 6, 10]))
-    return np.arange(1, trial.horizon + 1) * step / units[name]
+    return np.arange(1, run.horizon + 1) * step / units[name]
 
 
 def by_lead(judged: Judgement) -> Figure:
     figure, (errors, cover) = panels(1, 2, 3)
-    leads, scores = _lead_axis(errors, judged.trial), judged.by_lead
+    leads, scores = _lead_axis(errors, judged.run), judged.by_lead
     marker = "o" if len(leads) <= 30 else None
     for name, label, colour, dashes in (
         ("persistence_mae", "Persistence's MAE", GREY, "--"),
@@ -89,7 +89,7 @@ def by_lead(judged: Judgement) -> Figure:
         errors.plot(leads, values, dashes, color=colour, marker=marker, ms=3, label=label)
     errors.set(title="Error", ylabel="m", ylim=(0, None))
     errors.legend()
-    _lead_axis(cover, judged.trial)
+    _lead_axis(cover, judged.run)
     for name, aim, colour in (("cover90", 0.9, BLUE), ("cover50", 0.5, ORANGE)):
         cover.axhline(aim, color=GREY, ls="--", lw=0.8)
         values = [getattr(own, name) for own in scores]
@@ -103,14 +103,14 @@ def by_lead(judged: Judgement) -> Figure:
 def models_by_lead(judgements: Sequence[Judgement]) -> Figure:
     figure, (errors, skills) = panels(1, 2, 3.6)
     for number, judged in enumerate(judgements):
-        name = judged.trial.manifest.model
+        name = judged.run.manifest.model
         colour = GREY if name == "persistence" else OTHERS[number % len(OTHERS)]
         dashes = "--" if name == "persistence" else ":" if number >= len(OTHERS) else "-"
-        marker = "o" if judged.trial.horizon <= 12 else None
+        marker = "o" if judged.run.horizon <= 12 else None
         for axes, score in ((errors, "mae"), (skills, "skill")):
             values, leads = (
                 [getattr(own, score) for own in judged.by_lead],
-                _lead_axis(axes, judged.trial),
+                _lead_axis(axes, judged.run),
             )
             axes.plot(leads, values, dashes, color=colour, marker=marker, ms=3, label=name)
     errors.set(title="MAE", ylabel="m", ylim=(0, None))
@@ -132,11 +132,11 @@ def _dots(axes: Axes, across: Floats, up: Floats) -> None:
 
 
 def observed_against_forecast(judged: Judgement) -> Figure:
-    trial, lead = judged.trial, judged.trial.horizon
+    run, lead = judged.run, judged.run.horizon
     figure, axes = panels(1, 2, 4)
-    origins = {"level": np.zeros(len(trial)), "change": trial.persistence}
+    origins = {"level": np.zeros(len(run)), "change": run.persistence}
     for panel, (name, origin) in zip(axes, origins.items(), strict=True):
-        _dots(panel, trial.observed(lead) - origin, trial.median(lead) - origin)
+        _dots(panel, run.observed(lead) - origin, run.median(lead) - origin)
         ends = [*panel.get_xlim(), *panel.get_ylim()]
         limits = (min(ends), max(ends))
         panel.plot(limits, limits, color=GREY, lw=0.8)
@@ -144,18 +144,18 @@ def observed_against_forecast(judged: Judgement) -> Figure:
             xlim=limits, ylim=limits, xlabel=f"Observed {name} (m)", ylabel=f"Forecast {name} (m)"
         )
     axes[0].set_title("Level")
-    axes[1].set_title(f"Change over {span(lead * trial.grid.step)}")
+    axes[1].set_title(f"Change over {span(lead * run.grid.step)}")
     return figure
 
 
 def residuals(judged: Judgement) -> Figure:
-    trial, lead = judged.trial, judged.trial.horizon
-    error = trial.median(lead) - trial.observed(lead)
+    run, lead = judged.run, judged.run.horizon
+    error = run.median(lead) - run.observed(lead)
     figure, (in_time, by_level, spread) = panels(1, 3, 2.8, sharey=True, width_ratios=[3, 2, 1.2])
-    line(in_time, _times(trial, lead, len(trial) + lead), error, trial.zone, color=BLUE, lw=0.7)
+    line(in_time, _times(run, lead, len(run) + lead), error, run.zone, color=BLUE, lw=0.7)
     in_time.set(title="In time", ylabel="Forecast minus observed (m)")
     time_axis(in_time, 6)
-    _dots(by_level, trial.median(lead), error)
+    _dots(by_level, run.median(lead), error)
     by_level.set(title="By forecast level", xlabel="m")
     counts, edges = np.histogram(error[~np.isnan(error)], 61)
     spread.stairs(counts, edges, orientation="horizontal", fill=True, color=BLUE, alpha=0.7)
@@ -168,33 +168,33 @@ def residuals(judged: Judgement) -> Figure:
 
 
 def events(judged: Judgement) -> Figure:
-    trial, horizon, count = judged.trial, judged.trial.horizon, len(judged.events)
+    run, horizon, count = judged.run, judged.run.horizon, len(judged.events)
     figure, axes = panels(-(-count // 2), 2, 0.4 + 2.7 * -(-count // 2))
     for panel, event in zip(axes, judged.events, strict=False):
         start = max(0, event.peak - reach(horizon))
-        stop = min(len(trial.level), event.peak + reach(horizon) * 3 // 4)
+        stop = min(len(run.level), event.peak + reach(horizon) * 3 // 4)
         every = max(1, horizon // 4)
         for issue in range(
-            start + (event.issue - start) % every, min(stop - horizon, len(trial)), every
+            start + (event.issue - start) % every, min(stop - horizon, len(run)), every
         ):
-            path = np.append(trial.persistence[issue], trial.quantiles[issue, :, MEDIAN])
-            times = clock(_times(trial, issue, issue + horizon + 1), trial.zone)
+            path = np.append(run.persistence[issue], run.quantiles[issue, :, MEDIAN])
+            times = clock(_times(run, issue, issue + horizon + 1), run.zone)
             label = "Other forecasts" if issue == event.issue else None
             panel.plot(times, path, color=ORANGE, lw=0.6, alpha=0.6, label=label)
-        origin = np.full((1, 5), trial.persistence[event.issue])
-        fan = np.concatenate([origin, trial.quantiles[event.issue]])
-        _fan(panel, trial, _times(trial, event.issue, event.issue + horizon + 1), fan, 1.8)
+        origin = np.full((1, 5), run.persistence[event.issue])
+        fan = np.concatenate([origin, run.quantiles[event.issue]])
+        _fan(panel, run, _times(run, event.issue, event.issue + horizon + 1), fan, 1.8)
         line(
             panel,
-            _times(trial, start, stop),
-            trial.level[start:stop],
-            trial.zone,
+            _times(run, start, stop),
+            run.level[start:stop],
+            run.zone,
             color=INK,
             label="Observed",
         )
-        issued, peak = (_times(trial, at, at + 1) for at in (event.issue, event.peak))
-        panel.plot(clock(issued, trial.zone), origin[0, :1], "o", color=BLUE, ms=5, label="Issued")
-        when = moment(peak[0], trial.zone, trial.grid.step)
+        issued, peak = (_times(run, at, at + 1) for at in (event.issue, event.peak))
+        panel.plot(clock(issued, run.zone), origin[0, :1], "o", color=BLUE, ms=5, label="Issued")
+        when = moment(peak[0], run.zone, run.grid.step)
         panel.set(title=f"{event.level:.2f} m on {when}", ylabel="Level (m)")
         time_axis(panel, 6)
     for panel in axes[count:]:

@@ -9,8 +9,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from forebay_device.files import write_whole
 from forebay_trainer import wording
-from forebay_trainer.judging import tables
-from forebay_trainer.judging.verdict import Judgement
+from forebay_trainer.evaluation import tables
+from forebay_trainer.evaluation.verdict import Judgement
 from forebay_trainer.report import forecast_charts
 from forebay_trainer.report.drawing import as_svg, style
 
@@ -43,7 +43,7 @@ def write_report(path: Path, judgements: Sequence[Judgement], record_name: str) 
         record=record_name,
         judged=judged,
         ranking=ranking if len(ranking) > 1 else [],
-        attention=getattr(judged.trial.manifest, "attention", {}),
+        attention=judged.run.manifest.attention,
         tables=tables,
         charts=forecast_charts,
     )

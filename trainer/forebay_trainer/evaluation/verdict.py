@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from forebay_trainer.judging import scores
-from forebay_trainer.judging.events import Event, largest_events
-from forebay_trainer.judging.trial import Trial
+from forebay_trainer.evaluation import scores
+from forebay_trainer.evaluation.events import Event, largest_events
+from forebay_trainer.evaluation.hindcast import Hindcast
 from forebay_trainer.wording import metres, percent, span
 
 FEWEST_HORIZONS, FEWEST_FORECASTS = 20, 100
@@ -35,22 +35,23 @@ class Check:
 
 
 class Judgement:
-    """A trial's scores, and the checks on them."""
+    """The scores of the part of a hindcast that is a test, and the checks on them."""
 
-    def __init__(self, trial: Trial, low: float | None = None, high: float | None = None) -> None:
+    def __init__(self, run: Hindcast, low: float | None = None, high: float | None = None) -> None:
         """`low` and `high` are the marks of low and high water. By default, the outer deciles."""
-        self.trial, marks = trial, scores.water_marks(trial)
+        self.run = run = run.tested()
+        marks = scores.water_marks(run)
         self.low = marks[0] if low is None else low
         self.high = marks[1] if high is None else high
-        self.overall = scores.overall(trial)
-        self.by_lead = scores.by_lead(trial)
-        self.low_water = scores.overall(trial, (-np.inf, self.low))
-        self.high_water = scores.overall(trial, (self.high, np.inf))
-        self.interval = scores.skill_interval(trial)
+        self.overall = scores.overall(run)
+        self.by_lead = scores.by_lead(run)
+        self.low_water = scores.overall(run, (-np.inf, self.low))
+        self.high_water = scores.overall(run, (self.high, np.inf))
+        self.interval = scores.skill_interval(run)
 
     @cached_property
     def events(self) -> list[Event]:
-        return largest_events(self.trial)
+        return largest_events(self.run)
 
     @cached_property
     def checks(self) -> list[Check]:
@@ -65,21 +66,17 @@ class Judgement:
         return max((check.result for check in self.checks), key=list(Result).index)
 
     def _unseen(self) -> Check:
-        question, trial = "Was it tested on data that it had not seen?", self.trial
-        if trial.stands_in:
+        question, run = "Was it tested on data that it had not seen?", self.run
+        if run.stands_in:
             finding = (
                 "Yes. A copy was trained on the first four fifths of the record, and this is its "
                 "test on the rest. The bundle itself has learnt from all of it."
             )
             return Check(question, Result.PASS, finding)
-        start, end = trial.manifest.trained_from, trial.manifest.trained_until
-        due = (
-            trial.grid.times[trial.first :][: len(trial)] + trial.grid.clock_shift + trial.grid.step
-        )
-        seen = 0 if start is None or end is None else int(((due > start) & (due <= end)).sum())
+        seen = np.count_nonzero(~run.unseen)
         if seen:
             finding = (
-                f"No: {seen:,} of the {len(trial):,} issue times lie in its training period, which "
+                f"No: {seen:,} of the {len(run):,} issue times lie in its training period, which "
                 "flatters every score. Start the hindcast later."
             )
             return Check(question, Result.UNKNOWN, finding)
@@ -87,7 +84,7 @@ class Judgement:
 
     def _enough(self) -> Check:
         count = self.by_lead[-1].count
-        needed = max(FEWEST_FORECASTS, FEWEST_HORIZONS * self.trial.horizon)
+        needed = max(FEWEST_FORECASTS, FEWEST_HORIZONS * self.run.horizon)
         finding = f"{count:,} forecasts could be checked to their last lead; {needed:,} are needed."
         result = Result.PASS if count >= needed else Result.UNKNOWN
         return Check("Was the test long enough?", result, finding)
@@ -110,7 +107,7 @@ class Judgement:
         worse = [pair for pair in leads if _is_worse(pair[0])]
         own, lead = min(worse or leads, key=lambda pair: np.nan_to_num(pair[0].skill))
         finding = (
-            f"Its skill is lowest {span(lead * self.trial.grid.step)} ahead: {metres(own.mae)} m "
+            f"Its skill is lowest {span(lead * self.run.grid.step)} ahead: {metres(own.mae)} m "
             f"against {metres(own.persistence_mae)} m."
         )
         return Check(question, Result.CAUTION if worse else Result.PASS, finding)
@@ -141,7 +138,7 @@ class Judgement:
             return []
         held = sum(event.in_band for event in self.events)
         worst = max((event.height_error for event in self.events), key=abs)
-        warning = span((self.events[0].peak - self.events[0].issue) * self.trial.grid.step)
+        warning = span((self.events[0].peak - self.events[0].issue) * self.run.grid.step)
         finding = (
             f"{warning} beforehand, the 90% band held {held} of the {len(self.events)} largest. "
             f"The worst was forecast {metres(abs(worst))} m too {'low' if worst < 0 else 'high'}."
@@ -151,19 +148,19 @@ class Judgement:
 
     def _conditions(self) -> list[Check]:
         """Ways in which the test was easier than service will be."""
-        trial, checks = self.trial, []
-        issued = float(np.mean(~np.isnan(trial.median(1))))
+        run, checks = self.run, []
+        issued = float(np.mean(~np.isnan(run.median(1))))
         if issued < LEAST_ISSUED:
             finding = f"At {percent(issued)} of the steps. At the others the level was too old."
             checks.append(Check("Did it always forecast?", Result.CAUTION, finding))
-        level, top = trial.manifest.channels[0], float(np.nanmax(trial.level))
+        level, top = run.manifest.channels[0], float(np.nanmax(run.level))
         if 2 * top < np.array([level.lowest, level.highest], float).sum():
             finding = (
                 f"No: the level reached {top:.2f} m in the test, and {level.highest:.2f} m in "
                 "the training period."
             )
             checks.append(Check("Did the test include a flood?", Result.CAUTION, finding))
-        if trial.planned and (names := trial.manifest.known_ahead):
+        if run.planned and (names := run.manifest.known_ahead):
             finding = (
                 f"What {', '.join(names)} went on to do stood in for the plan. In service the "
                 "forecast is only as good as the plan."

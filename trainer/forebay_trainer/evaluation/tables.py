@@ -6,8 +6,8 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from forebay_trainer.judging.scores import Scores
-from forebay_trainer.judging.verdict import Judgement, Result
+from forebay_trainer.evaluation.scores import Scores
+from forebay_trainer.evaluation.verdict import Judgement, Result
 from forebay_trainer.wording import Rows, aligned, metres, moment, number, percent, span
 
 _MOST_LEADS = 12
@@ -26,7 +26,7 @@ def _cells(own: Scores) -> list[str]:
 
 
 def lead_table(judged: Judgement) -> Rows:
-    horizon, step = judged.trial.horizon, judged.trial.grid.step
+    horizon, step = judged.run.horizon, judged.run.grid.step
     every = -(-horizon // _MOST_LEADS)
     leads = sorted({1, *range(every, horizon, every), horizon})
     rows = [[span(lead * step), *_cells(judged.by_lead[lead - 1])] for lead in leads]
@@ -43,7 +43,7 @@ def water_table(judged: Judgement) -> Rows:
 
 
 def event_table(judged: Judgement) -> Rows:
-    trial, grid = judged.trial, judged.trial.grid
+    run, grid = judged.run, judged.run.grid
     rows = [["Peak", "Level", "Rise", "Height error", "Timing error", "In the 90% band"]]
     for event in judged.events:
         late = event.timing_error
@@ -51,7 +51,7 @@ def event_table(judged: Judgement) -> Rows:
         timing = "on time" if not late else f"{span(abs(late) * grid.step)} {side}"
         rows.append(
             [
-                moment(grid.start + (trial.first + event.peak) * grid.step, trial.zone, grid.step),
+                moment(grid.start + (run.first + event.peak) * grid.step, run.zone, grid.step),
                 *(f"{event.level:.2f}", f"{event.rise:.2f}", f"{event.height_error:+.3f}"),
                 *("no peak forecast" if late is None else timing, "yes" if event.in_band else "no"),
             ]
@@ -65,23 +65,23 @@ def ranked(judgements: Sequence[Judgement]) -> list[Judgement]:
 
 def best(judgements: Sequence[Judgement]) -> Judgement:
     """Of the models, if there are any but the baseline."""
-    return min(ranked(judgements), key=lambda judged: judged.trial.manifest.model == "persistence")
+    return min(ranked(judgements), key=lambda judged: judged.run.manifest.model == "persistence")
 
 
 def period(judged: Judgement) -> str:
-    trial, step = judged.trial, judged.trial.grid.step
-    start = trial.grid.start + trial.first * step
-    first, last = (moment(start + at * step, trial.zone, step) for at in (0, len(trial) - 1))
+    run, step = judged.run, judged.run.grid.step
+    start = run.grid.start + run.first * step
+    first, last = (moment(start + at * step, run.zone, step) for at in (0, len(run) - 1))
     return (
-        f"{len(trial):,} forecasts up to {span(trial.horizon * step)} ahead, issued from {first} "
-        f"to {last} ({trial.zone or 'local time'})."
+        f"{len(run):,} forecasts up to {span(run.horizon * step)} ahead, issued from {first} "
+        f"to {last} ({run.zone or 'local time'})."
     )
 
 
 def ranking_table(judgements: Sequence[Judgement]) -> Rows:
     rows = [["Model", *_SCORES, "High-water MAE", "Verdict"]]
     for judged in ranked(judgements):
-        manifest = judged.trial.manifest
+        manifest = judged.run.manifest
         verdict = "The baseline" if manifest.model == "persistence" else judged.result.value
         rows.append(
             [manifest.model, *_cells(judged.overall), metres(judged.high_water.mae), verdict]
@@ -126,7 +126,7 @@ def summary(judged: Judgement) -> str:
 def comparison(judgements: Sequence[Judgement]) -> str:
     """The ranking, and the verdict on the best."""
     rows, judged = ranking_table(judgements), best(judgements)
-    verdict = f"{judged.trial.manifest.model}: {verdict_text(judged)}"
+    verdict = f"{judged.run.manifest.model}: {verdict_text(judged)}"
     return f"{period(judged)}\nErrors in metres, over all leads:\n{brief(rows)}\n\n{verdict}"
 
 

@@ -1,4 +1,4 @@
-"""The largest events of a trial, and how well their peaks were foreseen."""
+"""The largest events of a hindcast, and how well their peaks were foreseen."""
 
 from dataclasses import dataclass
 
@@ -6,14 +6,14 @@ import numpy as np
 import pandas as pd
 
 from forebay_device.forecast.quantiles import MEDIAN
-from forebay_trainer.judging.trial import Trial
+from forebay_trainer.evaluation.hindcast import Hindcast
 
 
 @dataclass(frozen=True)
 class Event:
     """A peak, beside the one forecast issued half a horizon before it."""
 
-    peak: int  # in steps after the trial's first issue
+    peak: int  # in steps after the hindcast's first issue
     issue: int
     level: float
     rise: float  # since the lowest level of the `reach` steps before
@@ -27,17 +27,17 @@ def reach(horizon: int) -> int:
     return max(2 * horizon, 12)
 
 
-def largest_events(trial: Trial, most: int = 4) -> list[Event]:
+def largest_events(run: Hindcast, most: int = 4) -> list[Event]:
     """The highest peak, and those with the greatest rises, highest first."""
-    level, span, warning = trial.level, reach(trial.horizon), (trial.horizon + 1) // 2
+    level, span, warning = run.level, reach(run.horizon), (run.horizon + 1) // 2
     series = pd.Series(level)
     highest = series.rolling(2 * span + 1, center=True, min_periods=1).max().to_numpy()
     rise = level - series.rolling(span + 1, min_periods=1).min().to_numpy()
     # A level still rising as the record ends has not peaked.
     followed = ~np.isnan(np.append(level[1:], np.nan))
     peaks = np.flatnonzero((level == highest) & (rise > 0) & followed)
-    peaks = peaks[(peaks >= warning) & (peaks - warning < len(trial))]
-    peaks = peaks[~np.isnan(trial.median(1)[peaks - warning])]
+    peaks = peaks[(peaks >= warning) & (peaks - warning < len(run))]
+    peaks = peaks[~np.isnan(run.median(1)[peaks - warning])]
     if not len(peaks):
         return []
 
@@ -49,7 +49,7 @@ def largest_events(trial: Trial, most: int = 4) -> list[Event]:
             break
     events = []
     for peak in sorted(chosen, key=lambda peak: -level[peak]):
-        forecast = trial.quantiles[peak - warning]
+        forecast = run.quantiles[peak - warning]
         median, (lowest, *_, top) = forecast[:, MEDIAN], forecast[warning - 1]
         top_lead = int(median.argmax()) + 1
         events.append(
@@ -60,7 +60,7 @@ def largest_events(trial: Trial, most: int = 4) -> list[Event]:
                 rise=float(rise[peak]),
                 height_error=float(median.max() - level[peak]),
                 timing_error=top_lead - warning
-                if 1 < top_lead < trial.horizon or top_lead == warning
+                if 1 < top_lead < run.horizon or top_lead == warning
                 else None,
                 in_band=bool(lowest <= level[peak] <= top),
             )

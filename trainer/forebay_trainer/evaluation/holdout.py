@@ -9,9 +9,8 @@ import pandas as pd
 
 from forebay_device.errors import ForebayError
 from forebay_device.series.channels import LEVEL
-from forebay_trainer.evaluation.hindcast import hindcast
+from forebay_trainer.evaluation.hindcast import Hindcast, hindcast
 from forebay_trainer.evaluation.placing import Placed
-from forebay_trainer.judging.trial import Trial
 from forebay_trainer.records import grid_record
 from forebay_trainer.records.gridding import seconds
 from forebay_trainer.records.options import Note, silent
@@ -21,7 +20,7 @@ from forebay_trainer.training.settings import TrainSettings
 TRAINING_SHARE = 0.8
 
 
-def trials(
+def compare(
     frame: pd.DataFrame,
     settings: TrainSettings,
     models: Sequence[str],
@@ -29,7 +28,7 @@ def trials(
     start: str | datetime | None = None,
     note: Note = silent,
     progress: bool = False,
-) -> list[Trial]:
+) -> list[Hindcast]:
     """These models and persistence, all tested from `start`, by default on the last fifth.
 
     One that cannot be trained is noted and left out, so that the others' work is not lost.
@@ -40,7 +39,7 @@ def trials(
         note(f"Training {name} ({number} of {len(names)}) on the record up to {earlier.index[-1]}")
         own = settings.model_copy(update={"model": name})
         try:
-            found.append(_trial(frame, earlier, own, step, progress))
+            found.append(_tested(frame, earlier, own, step, progress))
         except ForebayError as error:
             if not found and number >= len(names) - 1:
                 raise
@@ -50,10 +49,10 @@ def trials(
 
 def stand_in(
     frame: pd.DataFrame, settings: TrainSettings, step: int | None = None, progress: bool = False
-) -> Trial:
+) -> Hindcast:
     """A test in place of a model trained on the whole record, which leaves none to test it on."""
     earlier, step = _training_part(frame, step, None)
-    return replace(_trial(frame, earlier, settings, step, progress), stands_in=True)
+    return replace(_tested(frame, earlier, settings, step, progress), stands_in=True)
 
 
 def _training_part(
@@ -73,9 +72,9 @@ def _training_part(
     return frame[seconds(frame) <= known[count - 1]], grid.step
 
 
-def _trial(
+def _tested(
     frame: pd.DataFrame, earlier: pd.DataFrame, settings: TrainSettings, step: int, progress: bool
-) -> Trial:
-    trial = Trial.of(hindcast(train(earlier, settings, step, progress), frame, progress=progress))
+) -> Hindcast:
+    run = hindcast(train(earlier, settings, step, progress), frame, progress=progress)
     # Training may settle on persistence. It is still this model's result.
-    return replace(trial, manifest=trial.manifest.model_copy(update={"model": settings.model}))
+    return replace(run, manifest=run.manifest.model_copy(update={"model": settings.model}))
