@@ -13,6 +13,8 @@ _SPELLINGS = {"day": "d", "days": "d", "hour": "h", "hours": "h", "m": "min", "s
 def parse_duration(text: str) -> float:
     """Seconds in a text such as "90s", "15min", "6h" or "1d"."""
     match = re.fullmatch(r"\s*(\d{1,9}(?:\.\d+)?)\s*([a-z]+)\s*", text.lower())
+    if match and match[2] == "ms":
+        return float(match[1]) / 1000
     unit = _SPELLINGS.get(match[2], match[2]) if match else None
     if not match or unit not in _UNITS:
         raise ForebayError(f"{text!r} is not a duration: write it like 30s, 15min, 6h or 1d")

@@ -73,6 +73,8 @@ def test_a_password_in_the_url_is_refused_and_not_repeated(toml):
 def test_the_sampling_period_is_shortened_to_divide_the_step(toml):
     toml.write_text(toml.read_text().replace("[mqtt]", 'sample_every = "4min"\n[mqtt]'))
     assert load_settings(toml).station.period == 225
+    toml.write_text(toml.read_text().replace("4min", "250ms"))
+    assert load_settings(toml).station.period == 0.25
 
 
 @pytest.mark.parametrize(
