@@ -90,6 +90,11 @@ class Poller:
             if box.sensor.subscription == topic:
                 box.deliver(payload, now, retained)
 
+    def doubt_gap(self) -> None:
+        """Says that the age of the saved counts is unknown, so that a rise is put in no step."""
+        for counter in self._counters.values():
+            counter.state.time = 0.0
+
     def state(self) -> str:
         """What keeps rain from being lost, or counted twice, across a restart."""
         counts = {_identity(self._sensors[name]): c.state for name, c in self._counters.items()}

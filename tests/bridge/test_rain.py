@@ -94,3 +94,13 @@ def test_a_restart_loses_no_rain_but_another_gauge_starts_anew(gauge):
         assert rain(poller, 60) == 0.4
     with Poller(sensors({**table, "scale": 0.2}), state=state) as poller:
         assert rain(poller, 60) is Fault.NO_BASELINE
+
+
+@pytest.mark.parametrize(("count", "result"), [(14, Fault.NO_BASELINE), (10, 0)])
+def test_rain_in_an_outage_of_unknown_length_is_not_put_in_one_step(gauge, count, result):
+    _, counts, table = gauge
+    counts += [10, count]
+    with Poller(sensors(table)) as poller:
+        rain(poller, 1_800_000_000)
+        poller.doubt_gap()
+        assert rain(poller, 1_800_000_060) == result

@@ -71,7 +71,11 @@ def accepted(link, topic):
     [
         ("s25", ["s25/reading", "s25/status"], ["s26/reading", "s26/plan", "s250/alarm"]),
         ("_control", ["s25/plan"], ["s25/forecast", "s25/release"]),
-        ("_host", ["s25/release"], ["s25/reading", "s25/alarm", "s25/plan"]),
+        (
+            "_host",
+            ["s25/release", "s25/release/0", "s25/resend", "s25/training"],
+            ["s25/reading", "s25/alarm", "s25/plan"],
+        ),
     ],
 )
 def test_who_may_write(site, user, allowed, refused):

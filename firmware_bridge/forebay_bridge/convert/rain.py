@@ -51,7 +51,7 @@ class Counter:
         if rise is None:
             raise SensorError(Fault.NO_BASELINE, f"the counter was reset from {last:g}")
         if rise and abs(gap) > self.longest_gap_s:
-            detail = f"{rise:g} mm fell at unknown times in {abs(gap) / 3600:.1f} h with no count"
+            detail = f"{rise:g} mm fell at unknown times while there was no count"
             raise SensorError(Fault.NO_BASELINE, detail)
         return rise
 
