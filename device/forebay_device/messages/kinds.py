@@ -10,6 +10,8 @@ from forebay_device.messages.forecast import Forecast, Plan
 from forebay_device.messages.reading import Reading
 from forebay_device.messages.status import Status
 from forebay_device.messages.topics import split_topic
+from forebay_device.messages.transfer import History, Offer, Piece, Resend
+from forebay_device.messages.update import Training, UpdateLog
 
 KINDS: dict[str, type[Message]] = {
     "reading": Reading,
@@ -18,6 +20,15 @@ KINDS: dict[str, type[Message]] = {
     "alarm": Alarm,
     "status": Status,
     "plan": Plan,
+    "update": UpdateLog,
+    "training": Training,
+}
+# Bulk traffic between a station and the training host, which other subscribers have no use for.
+TRANSFERS: dict[str, type[Message]] = {
+    "release": Offer,
+    "resend": Resend,
+    "history": History,
+    "model": Piece,
 }
 
 

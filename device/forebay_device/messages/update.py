@@ -1,4 +1,4 @@
-"""How a station's model updates stand: the `update` and `training` messages, and `status.update`."""
+"""Model updates: the `update` and `training` messages, and `status.update`."""
 
 from typing import Annotated, Literal
 

@@ -32,6 +32,7 @@ from forebay_device.station.storage.lock import sole_use
 from forebay_device.station.storage.store import Store
 from forebay_device.station.timekeeper import Timekeeper
 from forebay_device.station.window import Window
+from forebay_device.updates.updater import Updater
 
 # A sample this soon after its due time bears that time, and so counts for the step that ends there.
 _ON_TIME_S = 10.0
@@ -47,7 +48,7 @@ class Station:
     def __init__(self, settings: Settings, clock: Clock | None = None) -> None:
         self.settings, self.clock = settings, clock or SystemClock()
         self.id, self.lock = settings.station.id, threading.RLock()
-        self.extension = Extension()
+        self.extension: Extension
         self.forecast: Forecast | None = None
         self._identity = health.identity(settings)
         self._retained: dict[str, Message] = {}
@@ -93,6 +94,8 @@ class Station:
         self.link.subscribe(self._plans.topic, self._plan_came)
         for pattern in self._poller.topics:
             self.link.subscribe(pattern, self._channel_came)
+        self.extension = updater = Updater(self)
+        stack.callback(updater.join)
 
     def __enter__(self) -> Self:
         self.link.start()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import structlog
 from pydantic import BaseModel
 
-from forebay_device.bundle.archive import read_bundle
+from forebay_device.bundle.archive import Bundle, read_bundle
 from forebay_device.errors import ForebayError
 from forebay_device.forecast.forecaster import Forecaster
 from forebay_device.forecast.model import Model
@@ -28,11 +28,16 @@ def configured_model(settings: Settings) -> Model:
         return Model.persistence(step, settings.model.horizon)
     bundle = read_bundle(path)
     try:
-        bundle.manifest.check_fit(step, settings.units)
-        model = Model(bundle, settings.model.provider)
-        model.self_test()
+        return fitting_model(bundle, settings)
     except ForebayError as error:
         raise ForebayError(f"{path}: {error}") from None
+
+
+def fitting_model(bundle: Bundle, settings: Settings) -> Model:
+    """Loaded, if it fits this station and passes its self-test."""
+    bundle.manifest.check_fit(settings.station.step, settings.units)
+    model = Model(bundle, settings.model.provider)
+    model.self_test()
     return model
 
 
@@ -52,7 +57,8 @@ class Forecasting:
     ) -> None:
         """`on_failure` hears of a model that failed to run, and may `use` another."""
         self._site, self._store, self._window = settings.station, store, window
-        self._on_failure, self._least_cells = on_failure, least_cells
+        self._on_failure, self.least_cells = on_failure, least_cells
+        self.grid: Grid | None = None  # that of the newest forecast
         self.failure: str | None = None
         self._unsaved = self._save_every = 0
 
@@ -81,6 +87,7 @@ class Forecasting:
         """The forecast from the newest closed cell, and the grid that it was made from."""
         while True:
             forecaster, grid = self._forecaster, self._grid(now)
+            self.grid = grid
             try:
                 forecast = forecaster.forecast(grid, self._site.id, self.version, plan)
             except Exception as error:
@@ -111,7 +118,7 @@ class Forecasting:
         cell, count = self.cell(now), self._forecaster.history
         if self._issued is not None and self._issued <= cell:
             count = min(count, self.model.window + (cell - self._issued) // self._site.step)
-        return self._window.until(cell, max(count, self._least_cells), self.placement(now)[1])
+        return self._window.until(cell, max(count, self.least_cells), self.placement(now)[1])
 
     def _persist(self, grid: Grid) -> Forecast:
         if self._stand_in is None:

@@ -26,6 +26,7 @@ from forebay_device.paths import SettingsPath
 from forebay_device.series.channels import LEVEL
 from forebay_device.series.checks import Limits
 from forebay_device.series.durations import parse_duration, parse_step
+from forebay_device.updates.keys import MAX_KEYS, PublicKey
 
 MAX_SETTINGS_BYTES = 2**20
 MAX_THRESHOLDS = 64
@@ -88,9 +89,17 @@ class Site(Table):
 
 class ModelSettings(Table):
     bundle: SettingsPath | None = None
-    trusted_keys: tuple[str, ...] = ()
+    trusted_keys: tuple[PublicKey, ...] = Field(default=(), max_length=MAX_KEYS)
     provider: str | None = None
     horizon: int = Field(default=24, ge=1, le=MAX_HORIZON)  # while there is no bundle
+
+
+class UpdateSettings(Table):
+    """Counts are in steps. Those left out follow from the horizon."""
+
+    train_after: int | None = Field(default=None, ge=100, le=1_000_000)
+    max_age: Seconds = Field(default=180.0 * _DAY_S, gt=0)
+    probation: int | None = Field(default=None, ge=10, le=1_000_000)
 
 
 class Threshold(Table):
@@ -140,6 +149,7 @@ class Settings(Table):
     station: Site
     mqtt: Broker
     model: ModelSettings = ModelSettings()
+    updates: UpdateSettings = UpdateSettings()
     sensor: Sensors
     alarm: tuple[Threshold, ...] = Field(default=(), max_length=MAX_THRESHOLDS)
     limits: dict[str, Limits] = Field(default={})

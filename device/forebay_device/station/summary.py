@@ -95,6 +95,11 @@ def describe(summary: Summary, settings: Settings, now: float) -> str:
         if status.plan and (status.plan.name or status.plan.refused):
             refused = f"; refused: {status.plan.refused}" if status.plan.refused else ""
             lines.append(("  plan", f"{status.plan.name or 'none'}{refused}"))
+        if status.update and (last := status.update.last):
+            stage = last.stage.replace("_", " ")
+            lines.append(("  update", f"{stage} at {local(last.time)}: {last.detail}"))
+        if status.update and status.update.wants:
+            lines.append(("  training", f"asked for: {status.update.wants.detail}"))
         lines.append(("  clock", str(status.clock)))
         if disk := status.disk:
             sizes = (

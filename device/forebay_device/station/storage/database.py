@@ -115,6 +115,11 @@ class Database:
     def count(self) -> int:
         return int(self._one("SELECT count(*) FROM readings"))
 
+    def steps(self, step: int, most: int) -> int:
+        """How many steps hold a reading, counted no further than `most`."""
+        cells = "SELECT DISTINCT CAST(time / ? AS INTEGER) FROM readings LIMIT ?"
+        return int(self._one(f"SELECT count(*) FROM ({cells})", step, most))
+
     def backlog(self) -> int:
         return int(self._one("SELECT count(*) FROM outbox"))
 
