@@ -1,0 +1,137 @@
+"""`forebay control-room`, `watch` and `schemas`."""
+
+import functools
+import json
+import os
+import re
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from forebay.commands.records import FILE
+
+if TYPE_CHECKING:
+    from forebay_device.mqtt.broker import Broker
+
+# By the field of Broker that each one sets.
+_BROKER: dict[str, dict[str, Any]] = {
+    "username": {"metavar": "NAME", "help": "The user at the broker."},
+    "password_file": {"type": FILE, "help": "Holds that user's password."},
+    "ca_file": {"type": FILE, "help": "Vouches for the broker. [default: the system's]"},
+    "cert_file": {"type": FILE, "help": "A certificate to show the broker."},
+    "key_file": {"type": FILE, "help": "That certificate's key."},
+    "allow_plain": {"is_flag": True, "help": "Allow mqtt:// to another machine."},
+}
+
+
+def broker_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --broker and the ways to reach it. The command gets them as `broker: Broker`."""
+
+    @functools.wraps(command)
+    def gathered(broker: str, **values: Any) -> None:
+        from forebay_device.mqtt.broker import Broker
+
+        options = {name: values.pop(name) for name in _BROKER}
+        command(broker=Broker.of(broker, **options), **values)
+
+    wrapped: Callable[..., None] = gathered
+    for name, settings in reversed(_BROKER.items()):
+        wrapped = click.option(f"--{name.replace('_', '-')}", **settings)(wrapped)
+    about = "Such as mqtts://host:8883, or mqtt://127.0.0.1:1883."
+    return click.option("--broker", required=True, metavar="URL", help=about)(wrapped)
+
+
+@click.command("control-room")
+@broker_options
+@click.option("--port", type=click.IntRange(0, 65_535), default=8080, help="[default: 8080]")
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    metavar="ADDRESS",
+    help="Where to listen. Any but loopback needs a password.",
+)
+@click.option("--page-password-file", type=FILE, help="Holds the password for the page and data.")
+@click.option("--page-cert-file", type=FILE, help="Serve HTTPS with this certificate.")
+@click.option("--page-key-file", type=FILE, help="That certificate's key.")
+@click.option(
+    "--state-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="For the history. [default: one for each broker, under ~/.local/state/forebay]",
+)
+@click.option("--home-assistant", is_flag=True, help="Announce each station to Home Assistant.")
+def control_room(
+    broker: "Broker",
+    port: int,
+    host: str,
+    page_password_file: Path | None,
+    page_cert_file: Path | None,
+    page_key_file: Path | None,
+    state_dir: Path | None,
+    home_assistant: bool,
+) -> None:
+    """Serve a live, read-only page of every station."""
+    from forebay_control.web import server
+    from forebay_device.station.service import log_to_stderr
+
+    log_to_stderr()
+    page = server.Page(host, port, page_password_file, page_cert_file, page_key_file)
+    folder = state_dir or _usual_state_dir(broker)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        suppress(KeyboardInterrupt),
+        server.control_room(broker, folder, page, home_assistant=home_assistant) as room,
+    ):
+        click.echo(f"The control room is at {room.url} and keeps its history in {folder}")
+        threading.Event().wait()
+
+
+def _usual_state_dir(broker: "Broker") -> Path:
+    states = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state")
+    name = re.sub(r"[^\w.-]", "_", f"control-room-{broker.host}-{broker.port}")
+    return states / "forebay" / name
+
+
+@click.command()
+@broker_options
+@click.option("--once", is_flag=True, help="Print the present state, and stop.")
+def watch(broker: "Broker", once: bool) -> None:
+    """Show every station in the terminal, worst first; or as JSON lines, when piped."""
+    import structlog
+    from rich.console import Console
+
+    from forebay_control import terminal
+    from forebay_control.board.board import Board
+
+    # A log would tear the screen, which itself says when the broker is lost.
+    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+    board = Board(broker)
+    with suppress(KeyboardInterrupt), board.link:
+        views = terminal.overviews(board, once)
+        if sys.stdout.isatty():
+            terminal.show(views, Console(), once)
+        else:
+            for line in terminal.json_lines(views):
+                click.echo(line)
+
+
+@click.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def schemas(folder: Path) -> None:
+    """Write a JSON Schema for each kind of MQTT message into a folder."""
+    from forebay_control.feeds.schemas import schemas
+
+    folder.mkdir(parents=True, exist_ok=True)
+    for kind, schema in schemas().items():
+        path = folder / f"{kind}.schema.json"
+        path.write_text(f"{json.dumps(schema, indent=2)}\n")
+        click.echo(path)
+
+
+COMMANDS = [control_room, watch, schemas]

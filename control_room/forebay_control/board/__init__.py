@@ -1,0 +1,1 @@
+"""What is known of every station, and what it means."""

@@ -1,0 +1,72 @@
+"""The threshold that matters most at a station, and how soon. No I/O."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from forebay_control.board.condition import overdue_s
+from forebay_control.board.station import Station
+from forebay_control.board.words import duration, plain
+from forebay_device.messages.alarm import ThresholdState
+
+AlarmState = Literal["active", "expected", "unknown", "clear", "none"]
+_WORTH_A_MENTION = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Outlook:
+    state: AlarmState  # `none`: the station has no thresholds
+    headline: str
+    detail: str = ""
+    last_known: AlarmState | None = None  # when `unknown` took the place of a warning
+    threshold: str | None = None
+    chance: float | None = None
+    likeliest: datetime | None = None
+    in_s: float | None = None  # the time to the threshold, when it is `expected`
+
+
+def describe(threshold: ThresholdState) -> str:
+    if threshold.kind in ("high", "low"):
+        return f"{'above' if threshold.kind == 'high' else 'below'} {threshold.limit:.2f} m"
+    return f"a {threshold.kind} of {threshold.limit:.2f} m in {duration(threshold.per_s or 3600)}"
+
+
+def outlook(station: Station, now: float, live: bool) -> Outlook:
+    """Silence is never `clear`."""
+    if not (alarm := station.alarm):
+        return Outlook("unknown", "Alarms unknown", "none reported")
+    if not alarm.thresholds:
+        return Outlook("none", "No thresholds")
+    worst = min(alarm.thresholds, key=_urgency)
+    name, status = plain(worst.name, 80), station.status
+    heard = live and not (status and not status.online) and not overdue_s(station, now)
+    if not heard or now >= alarm.expires.timestamp() or worst.state == "unknown":
+        if worst.state == "active" or worst.was_active:
+            return Outlook("unknown", f"{name}?", "reached when last known", "active", name)
+        if worst.state == "expected":
+            return Outlook("unknown", f"{name}?", "forecast when last known", "expected", name)
+        return Outlook("unknown", "Alarms unknown")
+    if worst.state == "active":
+        detail = f"{describe(worst)}, for {duration(now - worst.since.timestamp())}"
+        return Outlook("active", f"{name} now", detail, threshold=name)
+
+    chance, likeliest = worst.chance or 0.0, worst.likeliest
+    wait = max(likeliest.timestamp() - now, 0) if likeliest else None
+    if worst.state == "clear":
+        soon = f"{chance:.0%} chance of {name}" if chance >= _WORTH_A_MENTION else ""
+        return Outlook("clear", "Clear", soon, None, name if soon else None, chance, likeliest)
+    when = "forecast" if wait is None else f"in {duration(wait)}" if wait else "is due"
+    detail = f"{chance:.0%} chance, {describe(worst)}"
+    if wait and worst.earliest and likeliest and worst.earliest < likeliest:
+        detail += f"; {duration(worst.earliest.timestamp() - now)} at the earliest"
+    return Outlook("expected", f"{name} {when}", detail, None, name, chance, likeliest, wait)
+
+
+def _urgency(threshold: ThresholdState) -> tuple[float, float]:
+    if threshold.state == "active":  # of several marks that the water has passed, the furthest
+        return 0, -threshold.limit if threshold.kind == "high" else threshold.limit
+    if threshold.state == "expected":
+        return 2, threshold.likeliest.timestamp() if threshold.likeliest else float("inf")
+    if threshold.state == "unknown":
+        return 1 if threshold.was_active else 3, 0
+    return 4, -(threshold.chance or 0)

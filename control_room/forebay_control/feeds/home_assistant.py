@@ -1,0 +1,125 @@
+"""MQTT discovery for Home Assistant, whose entities then read the stations' own topics.
+
+Home Assistant counts `expire_after` from a message's arrival, and a retained message arrives anew
+at each of its restarts. So every template also checks the message's own time.
+"""
+
+import json
+import re
+import zlib
+from functools import partial
+from typing import Any
+
+from forebay_control.board.board import Board
+from forebay_control.board.station import Station
+from forebay_control.board.words import plain
+from forebay_device.messages.topics import topic
+
+PREFIX = "homeassistant"
+_MOST_CHANNELS = _MOST_THRESHOLDS = 64
+_NOW = "as_timestamp(now())"
+_UNEXPIRED = f"as_timestamp(value_json.get('expires'), {_NOW} + 1) > {_NOW}"
+_UNITS = {"m3/s": "m³/s"}
+
+
+def discovery(station: Station) -> dict[str, dict[str, Any]]:
+    """Each entity's configuration, by the topic that announces it."""
+    if not (status := station.status):
+        return {}
+    stale = round(station.stale_after_s)
+    beat = round(2.5 * max(status.sample_every_s or 0, min(station.step_s, 300)) + 10)
+    entities: dict[str, dict[str, Any]] = {}
+
+    def add(key: str, name: str, kind: str, template: str, expiry: int, **more: Any) -> None:
+        entities[key] = {
+            "name": plain(name, 80),
+            "state_topic": topic(station.id, kind),
+            "value_template": template,
+            "expire_after": expiry,
+            **{setting: value for setting, value in more.items() if value},
+        }
+
+    for channel, unit in list((status.units or {"level": "m"}).items())[:_MOST_CHANNELS]:
+        timely = f"as_timestamp(value_json.time) > {_NOW} - {stale}"
+        trusted = f"value_json.get('clock') != 'wrong' and {timely}"
+        # An empty result leaves the state alone, and None makes it unknown.
+        value = f"value_json['values'].get({_literal(channel)}, '') if {trusted} else None"
+        shown = plain(_UNITS.get(unit or "", unit or ""), 16)
+        measured = {"unit_of_measurement": shown, "state_class": "measurement"}
+        add(f"channel_{channel}", channel, "reading", _template(value), stale, **measured)
+
+    for key, name, pick in (("peak", "Forecast peak", "max"), ("low", "Forecast low", "min")):
+        median = f"(value_json.points | map(attribute='q50') | {pick})"
+        value = f"{median} if value_json.points and {_UNEXPIRED} else None"
+        expiry = round(2 * station.step_s)
+        add(f"forecast_{key}", name, "forecast", _template(value), expiry, unit_of_measurement="m")
+
+    for each in station.alarm.thresholds[:_MOST_THRESHOLDS] if station.alarm else ():
+        chosen = f"value_json.thresholds | selectattr('name', 'eq', {_literal(each.name)})"
+        state = f"({chosen} | map(attribute='state') | reject('eq', 'unknown') | first)"
+        value = f"({state} | default(None)) if {_UNEXPIRED} else None"
+        options = {"device_class": "enum", "options": ["active", "expected", "clear"]}
+        add(f"alarm_{each.name}", f"{each.name} alarm", "alarm", _template(value), beat, **options)
+
+    node = f"forebay_{_slug(station.id)}"
+    online = f"'online' if value_json.online and {_UNEXPIRED} else 'offline'"
+    common = {
+        "availability": [
+            {"topic": topic(station.id, "status"), "value_template": _template(online)}
+        ],
+        "device": {
+            "identifiers": [node],
+            "name": plain(status.name or station.id, 120),
+            "model": "Forebay station",
+        },
+    }
+    return {
+        f"{PREFIX}/sensor/{node}/{_slug(key)}/config": {
+            **entity,
+            **common,
+            "unique_id": f"{node}/{_slug(key)}",
+        }
+        for key, entity in entities.items()
+    }
+
+
+def _template(expression: str) -> str:
+    return f"{{{{ {expression} }}}}"
+
+
+def _literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _slug(text: str) -> str:
+    """Only what Home Assistant allows in a topic, and still distinct."""
+    slug = re.sub(r"[^A-Za-z0-9_-]", "_", text)[:64]
+    return slug if slug == text else f"{slug}_{zlib.crc32(text.encode()):08x}"
+
+
+class Announcer:
+    """A watcher of the board, which announces what is new and withdraws what has gone."""
+
+    def __init__(self, board: Board) -> None:
+        self._link, self._problems = board.link, board.problems
+        self._taken: dict[str, dict[str, bytes]] = {}  # by station and topic
+
+    def __call__(self, station: Station, kind: str) -> None:
+        if kind not in ("status", "alarm"):
+            return
+        wanted = {name: json.dumps(entity).encode() for name, entity in discovery(station).items()}
+        taken = self._taken.setdefault(station.id, {})
+        for name in wanted.keys() | taken.keys():
+            if (payload := wanted.get(name, b"")) != taken.get(name):
+                answered = partial(self._answered, taken, name, payload)
+                self._link.publish(name, payload, retain=True, on_ack=answered)
+
+    def _answered(
+        self, taken: dict[str, bytes], name: str, payload: bytes, refusal: str | None
+    ) -> None:
+        """What was refused or lost is sent again with the station's next status."""
+        if refusal is None:
+            taken[name] = payload
+            self._problems.pop(PREFIX, None)
+        else:
+            self._problems[PREFIX] = f"The broker refuses Home Assistant's discovery: {refusal}"
