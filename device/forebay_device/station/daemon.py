@@ -80,6 +80,9 @@ class Station:
         stack.callback(self._poller.close)
         self._poller_state = self._poller.state()
         self._sampler, self._time = Sampler(settings, self._poller), Timekeeper(self.clock, store)
+        if not self._time.knows_downtime:
+            self._poller.doubt_gap()
+            store.put("poller", self._poller.state().encode())
         self._window, self._lookout = Window(settings, store), Lookout(settings, store)
         self._plans = Plans(topic(self.id, "plan"), store)
         self.forecasting = Forecasting(

@@ -28,7 +28,10 @@ class Timekeeper:
         self._clock, self._store = clock, store
         self._watch = ClockWatch(clock, store.read(Database.newest_sampled, None))
         boot = store.recall("boot", _Boot)
-        if boot is None or boot.name != clock.boot:
+        rebooted = boot is None or boot.name != clock.boot
+        # Whether the clock can tell how long the station was stopped for.
+        self.knows_downtime = self.trust == "synced" or (self.trust != "wrong" and not rebooted)
+        if boot is None or rebooted:
             boot = _Boot(name=clock.boot, first_seq=self._next_seq(), offset=self.offset)
         self._boot, self._saved = boot, b""
         self._was: ClockTrust | None = None

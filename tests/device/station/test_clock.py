@@ -6,6 +6,7 @@ import pytest
 
 from forebay_device.messages.base import utc
 from forebay_device.station.clock import ManualClock, SystemClock
+from tests.support.sensors import modbus
 from tests.support.station import START, STEP
 
 DAY = 86_400
@@ -19,10 +20,10 @@ def clocks(rig):
     return [reading.clock for reading in rig.stored()]
 
 
-def reboot(rig, now):
+def reboot(rig, now, **tables):
     rig.stop()
     rig.clock = ManualClock(now, synced=False, earliest=rig.clock.earliest)
-    return rig.start()
+    return rig.start(**tables)
 
 
 def sync(rig, now):
@@ -71,6 +72,18 @@ def test_a_boot_at_the_last_saved_time_looks_right_and_is_corrected_too(rig):
     sync(rig, START + 12 * STEP)
     rig.step(None)
     assert times(rig) == [0, 11, 12, 13]
+
+
+@pytest.mark.parametrize("boots_at", [0, START + STEP])
+def test_rain_of_a_power_cut_of_unknown_length_is_not_put_into_one_reading(rig, boots_at):
+    gauge = {"channel": "rain", "address": 2, "type": "uint16", "unit": "mm", "counter": True}
+    sensors = [modbus(rig.sensor.port), modbus(rig.sensor.port, **gauge)]
+    rig.start(sensor=sensors)
+    rig.tips = 30
+    reboot(rig, boots_at, sensor=sensors)
+    rig.tips = 32
+    rig.step(None)
+    assert [reading.values["rain"] for reading in rig.stored()] == [None, None, 2]
 
 
 def test_a_long_drift_is_not_taken_for_a_wrong_clock(rig):
