@@ -10,9 +10,9 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 from forebay_device.arrays import Singles
+from forebay_trainer.export.rounding import run_axis, scales
 
 _OPSET = 21  # the first in which DequantizeLinear takes a scale for each block
-_SHORTEST_RUN = 16  # with fewer weights to a scale, the scales would undo the saving
 
 
 def export(network: nn.Module, example: Singles) -> tuple[bytes, float]:
@@ -52,11 +52,8 @@ def _quantize(graph: onnx.GraphProto) -> None:
         if tensor.data_type != onnx.TensorProto.FLOAT or sum(n > 1 for n in tensor.dims) < 2:
             continue
         weights, name = numpy_helper.to_array(tensor), tensor.name
-        # One scale for each run along whichever long axis loses least.
-        shortest = min(_SHORTEST_RUN, max(weights.shape))
-        axes = [axis for axis, length in enumerate(weights.shape) if length >= shortest]
-        axis = min(axes, key=lambda axis: _rounding_error(weights, axis))
-        scale = _scale(weights, axis)
+        axis = run_axis(weights, "onnx")
+        scale = scales(weights, axis)
         tensor.CopyFrom(
             numpy_helper.from_array(np.rint(weights / scale).astype(np.int8), f"{name}_q")
         )
@@ -66,12 +63,3 @@ def _quantize(graph: onnx.GraphProto) -> None:
             "DequantizeLinear", inputs, [name], axis=axis, block_size=weights.shape[axis]
         )
         graph.node.insert(0, node)
-
-
-def _scale(weights: Singles, axis: int) -> Singles:
-    return np.asarray(np.maximum(np.abs(weights).max(axis, keepdims=True), 1e-12) / 127, np.float32)
-
-
-def _rounding_error(weights: Singles, axis: int) -> float:
-    scale = _scale(weights, axis)
-    return float(np.square(np.rint(weights / scale) * scale - weights).sum())

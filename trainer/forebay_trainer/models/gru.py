@@ -15,7 +15,7 @@ class Gru(ComponentModel):
     @classmethod
     def published(cls) -> Preset:
         sizes = {"units": 200, "dropout": 0.05}
-        return FIRST_PAPER | sizes | {"rate": 0.005, "schedule": "halfway", "epochs": 500}
+        return FIRST_PAPER | sizes | {"rate": 0.005, "decay": "halfway", "epochs": 500}
 
     def body(self, sample: Tensor) -> nn.Module:
         gru = nn.GRU(sample.shape[2], self.units, batch_first=True)

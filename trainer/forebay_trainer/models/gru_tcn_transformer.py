@@ -28,7 +28,7 @@ class GruTcnTransformer(TcnTransformer):
             return TcnTransformer(**self.model_dump(include=set(TcnTransformer.model_fields)))
         settings = self.model_dump(include=set(Gru.model_fields))
         if self.gru_rate:
-            settings |= {"rate": self.gru_rate, "schedule": "halfway"}
+            settings |= {"rate": self.gru_rate, "decay": "halfway"}
         return Gru(**settings | {"epochs": self.gru_epochs or self.epochs})
 
 

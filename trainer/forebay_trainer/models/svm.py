@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from forebay_trainer.papers.components import FIRST_PAPER, ComponentModel
 from forebay_trainer.papers.settings import Preset, Share, Width
 
+_CONSTANT = 4.0
+
 
 class Svm(ComponentModel):
     name = "svm"
@@ -23,7 +25,7 @@ class Svm(ComponentModel):
     @classmethod
     def published(cls) -> Preset:
         # The paper gives none of its SVM's settings.
-        return FIRST_PAPER | {"loss": "insensitive", "schedule": "cycle", "epochs": 300}
+        return FIRST_PAPER | {"loss": "insensitive", "decay": "cosine", "epochs": 300}
 
     def body(self, sample: Tensor) -> nn.Module:
         kernel = _GaussianKernel(sample.flatten(1), self.support_vectors, self.gamma)
@@ -38,13 +40,15 @@ class _GaussianKernel(nn.Module):
         self.centre = float(rows.mean())
         self.gain = (gamma / max(float(rows.var(0).sum()), 1e-6)) ** 0.5
         vectors = (rows[torch.randint(len(rows), (count,))] - self.centre) * self.gain
-        self.products = nn.Linear(rows.shape[1], count).requires_grad_(False)
-        self.products.weight.copy_(2 * vectors)
-        self.products.bias.copy_(-vectors.square().sum(1))
+        # |v|^2 is the weight of one more input, a constant, since a bias would stay a float.
+        self.products = nn.Linear(rows.shape[1] + 1, count, bias=False).requires_grad_(False)
+        lengths = vectors.square().sum(1, keepdim=True)
+        self.products.weight.copy_(torch.cat([2 * vectors, -lengths / _CONSTANT], 1))
 
     def forward(self, steps: Tensor) -> Tensor:
         rows = (steps.flatten(1) - self.centre) * self.gain
-        return torch.exp(self.products(rows) - (rows * rows).sum(1, keepdim=True))
+        products = self.products(nn.functional.pad(rows, (0, 1), value=_CONSTANT))
+        return torch.exp(products - (rows * rows).sum(1, keepdim=True))
 
 
 fit_model = Svm.fit_model

@@ -13,6 +13,7 @@ from forebay_device.forecast.inputs.base import NetworkInput
 from forebay_device.forecast.inputs.steps import StepInputs
 from forebay_device.forecast.quantiles import LEVELS, MEDIAN
 from forebay_device.forecast.windows import Windows
+from forebay_trainer.export.rounding import rounded, run_axis
 from forebay_trainer.networks.attention import mean_attention
 from forebay_trainer.networks.output import QuantileNetwork
 from forebay_trainer.papers.settings import StepModel
@@ -22,6 +23,7 @@ from forebay_trainer.training.fit import fit, run
 SomeInputs = TypeVar("SomeInputs", bound=StepInputs)
 
 _FEWEST_WINDOWS = 50
+_SETTLING_STEPS = 100
 # Where the five quantiles start, in mean absolute errors.
 _FIRST_QUANTILES = torch.tensor([-2, -0.7, 0, 0.7, 2])
 
@@ -98,9 +100,35 @@ def fit_networks(
         networks.append(network)
     learn, stop = (_in_units(examples, sizes) for examples in (train, check))
     fit(networks, learn, stop, model.schedule(len(train)), data, task)
+    if model.loss != "pinball":
+        for network in networks:
+            network.copy_quantile(MEDIAN)
+    if model.target == "level":
+        _settle_on_int8(networks, learn, stop, model, data)
     for network in networks:
         network.adjust(gain=torch.tensor(sizes, dtype=torch.float32)[:, None])
     return networks
+
+
+def _settle_on_int8(
+    networks: Sequence[QuantileNetwork],
+    train: Examples,
+    check: Examples,
+    model: StepModel,
+    data: TrainingData,
+) -> None:
+    """Rounds the weights as the export will, and refits the biases, which stay floats.
+
+    A network that gives the level itself must span a reservoir's whole range to the centimetre,
+    which int8 weights cannot do unless the biases make up for them.
+    """
+    for network in networks:
+        for weights in (values for values in network.parameters() if values.ndim == 2):
+            array = weights.requires_grad_(False).numpy()
+            array[:] = rounded(array, run_axis(array, data.settings.format))
+    brief = model.model_copy(update={"most_steps": _SETTLING_STEPS, "decay": "cosine"})
+    schedule = replace(brief.schedule(len(train)), weight_decay=0, settable=False)
+    fit(networks, train, check, schedule, data, "rounding")
 
 
 def _in_units(examples: Examples, sizes: Floats) -> Examples:

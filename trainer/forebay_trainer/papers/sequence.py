@@ -80,7 +80,7 @@ class SequenceModel(StepModel):
 def _silence(
     rows: list[int], share: float, random: np.random.Generator, windows: Windows
 ) -> Windows:
-    """Hides the newest values of one of these channels in some windows, as a failed sensor would."""
+    """Hides the newest values of one of these channels in some windows, as an outage would."""
     values = windows.values.copy()
     for issue in np.flatnonzero(random.random(len(windows)) < share * bool(rows)):
         # Half of the outages are longer than the window.

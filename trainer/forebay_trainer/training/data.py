@@ -1,4 +1,4 @@
-"""A record as training sees it: issue times, split in time, and examples made by the station's code."""
+"""A record as training sees it: issue times, split in time, and the station's inputs at them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

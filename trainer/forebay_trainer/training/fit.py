@@ -36,6 +36,7 @@ class Schedule:
     decay: Callable[[float], float] = lambda done: (1 + math.cos(math.pi * done)) / 2
     weight_decay: float = 0.0
     loss: Callable[[Tensor, Tensor, Tensor], Tensor] = mean_pinball
+    settable: bool = True  # the settings' `epochs`, if given, replaces this one
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def fit(
     rates = np.broadcast_to(schedule.rate, len(networks)).tolist()
     groups = [{"params": n.parameters(), "lr": r} for n, r in zip(networks, rates, strict=True)]
     optimizer = torch.optim.AdamW(groups, weight_decay=schedule.weight_decay, fused=True)
-    epochs = data.settings.epochs or schedule.epochs
+    epochs = (schedule.settable and data.settings.epochs) or schedule.epochs
     steps = epochs * math.ceil(len(train) / schedule.batch)
     decay = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: schedule.decay(step / steps))
 

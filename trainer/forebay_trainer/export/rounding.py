@@ -1,0 +1,25 @@
+"""Where int8 puts a network's weights: each is a whole multiple of the scale of its run."""
+
+import numpy as np
+
+from forebay_device.arrays import Singles
+
+_SHORTEST_RUN = 16  # with fewer weights to a scale, the scales would undo the saving
+
+
+def scales(weights: Singles, axis: int) -> Singles:
+    return np.asarray(np.maximum(np.abs(weights).max(axis, keepdims=True), 1e-12) / 127, np.float32)
+
+
+def rounded(weights: Singles, axis: int) -> Singles:
+    scale = scales(weights, axis)
+    return np.asarray(np.rint(weights / scale) * scale)
+
+
+def run_axis(weights: Singles, format: str) -> int:
+    """TFLite scales each output's weights. In ONNX it is whichever long axis loses least."""
+    if format == "tflite":
+        return weights.ndim - 1
+    shortest = min(_SHORTEST_RUN, max(weights.shape))
+    axes = [axis for axis, length in enumerate(weights.shape) if length >= shortest]
+    return min(axes, key=lambda axis: float(np.square(rounded(weights, axis) - weights).sum()))
