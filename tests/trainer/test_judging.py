@@ -91,6 +91,12 @@ def test_a_late_low_forecast_shows_in_the_peak_errors_and_a_spike_is_no_peak():
     assert found == [(300, 3, -0.25, 2), (450, 2, -0.25, 2)]
 
 
+def test_a_tides_peak_is_timed_against_its_own_crest_and_not_the_next():
+    hours = np.arange(600)
+    run = run_of(np.sin(hours * np.pi / 6) + hours / 5_000, horizon=24, error=0, late=1)
+    assert {event.timing_error for event in largest_events(run)} == {1}
+
+
 def test_a_good_model_is_fit_to_deploy():
     assert Judgement(run_of(river())).result is Result.PASS
 

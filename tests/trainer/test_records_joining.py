@@ -91,6 +91,13 @@ def test_a_dataframe_gets_a_files_checks(frame, cause):
         tidy(frame)
 
 
+def test_a_clean_tidy_record_reads_the_same_as_a_blemished_one(tmp_path):
+    content = "time,level,rain\n2024-01-31T13:00,1.1,\n2024-01-31T12:00,-9999,1e-1\n"
+    assert read(tmp_path, content).equals(read(tmp_path, content + "\n# the end\n"))
+    stations = "time,level,site_no\n2024-01-31T12:00,1,11\n2024-01-31T13:00,2,12\n"
+    assert "several stations" in refusal(tmp_path, stations)
+
+
 def levels_at(index):
     return pd.DataFrame({"level": np.arange(len(index)) / 1e3}, pd.DatetimeIndex(index))
 

@@ -22,11 +22,11 @@ def percent(share: float, decimals: int = 0) -> str:
     return _UNDEFINED if math.isnan(share) else f"{100 * share:z.{decimals}f}%"
 
 
-def span(seconds: float) -> str:
-    """Such as "90 min", "36 h" or "5.5 days"."""
+def span(seconds: float, step: int = 86_400) -> str:
+    """Such as "90 min", "36 h" or "5.5 days". In a list of shorter steps, one day is "24 h"."""
     if seconds >= 2 * YEAR:
         return f"{seconds / YEAR:.1f} years"
-    if seconds >= 3 * 86_400 or seconds % 86_400 == 0 < seconds:
+    if seconds >= 3 * 86_400 or (seconds % 86_400 == 0 < seconds and step >= 86_400):
         return f"{round(seconds / 86_400, 1):,g} day{'' if seconds == 86_400 else 's'}"
     if seconds >= 7_200 or seconds == 3_600:
         return f"{round(seconds / 3_600, 2 if seconds % 900 == 0 else 1):g} h"

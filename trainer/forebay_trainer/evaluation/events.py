@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from forebay_device.arrays import Floats
 from forebay_device.forecast.quantiles import MEDIAN
 from forebay_trainer.evaluation.hindcast import Hindcast
 
@@ -17,7 +18,7 @@ class Event:
     issue: int
     level: float
     rise: float  # since the lowest level of the `reach` steps before
-    height_error: float  # the forecast's highest median, minus the peak
+    height_error: float  # the forecast's nearest crest, or else its highest point, minus the peak
     timing_error: int | None  # in steps, late if positive; None if the forecast only falls or rises
     in_band: bool  # the peak was inside the 90% band for its time
 
@@ -51,18 +52,26 @@ def largest_events(run: Hindcast, most: int = 4) -> list[Event]:
     for peak in sorted(chosen, key=lambda peak: -level[peak]):
         forecast = run.quantiles[peak - warning]
         median, (lowest, *_, top) = forecast[:, MEDIAN], forecast[warning - 1]
-        top_lead = int(median.argmax()) + 1
+        crest = _nearest_crest(np.append(run.persistence[peak - warning], median), warning)
         events.append(
             Event(
                 peak=peak,
                 issue=peak - warning,
                 level=float(level[peak]),
                 rise=float(rise[peak]),
-                height_error=float(median.max() - level[peak]),
-                timing_error=top_lead - warning
-                if 1 < top_lead < run.horizon or top_lead == warning
-                else None,
+                height_error=float(
+                    (median.max() if crest is None else median[crest - 1]) - level[peak]
+                ),
+                timing_error=None if crest is None else crest - warning,
                 in_band=bool(lowest <= level[peak] <= top),
             )
         )
     return events
+
+
+def _nearest_crest(path: Floats, lead: int) -> int | None:
+    """The lead of the forecast's own peak that lies nearest: a day of tides has two."""
+    near = max(1, len(path) // 5)
+    highest = pd.Series(path).rolling(2 * near + 1, center=True, min_periods=1).max().to_numpy()
+    crests = np.flatnonzero((path == highest)[1:-1] & (path[1:-1] > path[:-2])) + 1
+    return int(crests[np.abs(crests - lead).argmin()]) if len(crests) else None

@@ -125,7 +125,7 @@ def hindcast(
     placed = place(frame, manifest)
     grid = placed.grid
     if start is None:
-        since = (manifest.trained_until or grid.start) - grid.clock_shift + 1
+        since: float = (manifest.trained_until or grid.start) - grid.clock_shift + 1
     else:
         since = placed.seconds(start)
     first = int(np.searchsorted(grid.times, since))

@@ -23,10 +23,7 @@ class Placed:
 
     def seconds(self, time: str | datetime) -> float:
         """A time without a zone is taken to be in the record's."""
-        try:
-            stamp = pd.to_datetime(time, format="ISO8601")
-        except ValueError:
-            stamp = pd.NaT
+        stamp = pd.to_datetime(time, format="ISO8601", errors="coerce")
         if pd.isna(stamp):
             raise ForebayError(f"{time!r} is not a time: write it like 2024-06-30T14:00")
         if stamp.tzinfo and not self.zone:

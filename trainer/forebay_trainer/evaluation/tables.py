@@ -10,27 +10,28 @@ from forebay_trainer.evaluation.scores import Scores
 from forebay_trainer.evaluation.verdict import Judgement, Result
 from forebay_trainer.wording import Rows, aligned, metres, moment, number, percent, span
 
-_MOST_LEADS = 12
+_MOST_LEADS = 24
 _SCORES = ["MAE", "Persistence", "Skill", "RMSE", "Bias", "MAPE", "R²", "R² (abs)", "Pinball"]
 _SCORES += ["50% band", "90% band"]
 _BRIEF = ("MAE", "Persistence", "Skill", "RMSE", "R²", "Pinball", "50% band", "90% band")
 
 
-def _cells(own: Scores) -> list[str]:
-    return [
-        *(metres(own.mae), metres(own.persistence_mae), percent(own.skill), metres(own.rmse)),
-        *(metres(own.bias, like=own.mae), percent(own.mape, 2), number(own.r2, 4)),
-        *(number(own.r2_absolute, 4), metres(own.pinball)),
-        *(percent(own.cover50), percent(own.cover90)),
-    ]
+def _cells(own: Scores, usual: float) -> list[str]:
+    """With as many decimals as suit the `usual` error, so that a column's are alike."""
+    lengths = (own.mae, own.persistence_mae, own.rmse, own.bias, own.pinball)
+    mae, naive, rmse, bias, pinball = (metres(value, like=usual) for value in lengths)
+    fits = (percent(own.mape, 2), number(own.r2, 4), number(own.r2_absolute, 4))
+    bands = (percent(own.cover50), percent(own.cover90))
+    return [mae, naive, percent(own.skill), rmse, bias, *fits, pinball, *bands]
 
 
 def lead_table(judged: Judgement) -> Rows:
     horizon, step = judged.run.horizon, judged.run.grid.step
     every = -(-horizon // _MOST_LEADS)
     leads = sorted({1, *range(every, horizon, every), horizon})
-    rows = [[span(lead * step), *_cells(judged.by_lead[lead - 1])] for lead in leads]
-    return [["Lead", *_SCORES], *rows, ["All leads", *_cells(judged.overall)]]
+    usual = judged.overall.mae
+    rows = [[span(lead * step, step), *_cells(judged.by_lead[lead - 1], usual)] for lead in leads]
+    return [["Lead", *_SCORES], *rows, ["All leads", *_cells(judged.overall, usual)]]
 
 
 def water_table(judged: Judgement) -> Rows:
@@ -39,7 +40,10 @@ def water_table(judged: Judgement) -> Rows:
         f"Low water, to {judged.low:.2f} m": judged.low_water,
         "All": judged.overall,
     }
-    return [["Level", *_SCORES], *([name, *_cells(own)] for name, own in parts.items())]
+    return [
+        ["Level", *_SCORES],
+        *([name, *_cells(own, judged.overall.mae)] for name, own in parts.items()),
+    ]
 
 
 def event_table(judged: Judgement) -> Rows:
@@ -80,11 +84,17 @@ def period(judged: Judgement) -> str:
 
 def ranking_table(judgements: Sequence[Judgement]) -> Rows:
     rows = [["Model", *_SCORES, "High-water MAE", "Verdict"]]
+    usual = best(judgements).overall.mae
     for judged in ranked(judgements):
         manifest = judged.run.manifest
         verdict = "The baseline" if manifest.model == "persistence" else judged.result.value
         rows.append(
-            [manifest.model, *_cells(judged.overall), metres(judged.high_water.mae), verdict]
+            [
+                manifest.model,
+                *_cells(judged.overall, usual),
+                metres(judged.high_water.mae, usual),
+                verdict,
+            ]
         )
     return without(rows, ["Persistence", "Bias", "50% band"])
 

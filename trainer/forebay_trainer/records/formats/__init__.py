@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from forebay_trainer.records.formats import delimited, fews, rdb, toa5, workbook, zrxp
+from forebay_trainer.records.formats import delimited, fews, rdb, tidy, toa5, workbook, zrxp
 from forebay_trainer.records.formats.text import as_utf8
 from forebay_trainer.records.table import Source, Table
 
@@ -10,6 +10,7 @@ MAX_FILE_BYTES = 1_000_000_000
 
 # Tried in this order on the start of a text file. What none of them claims is a plain table.
 TEXT_FORMATS = {
+    tidy.START: tidy.read,
     fews.START: fews.read,
     toa5.START: toa5.read,
     zrxp.START: zrxp.read,

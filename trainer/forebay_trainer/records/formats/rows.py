@@ -49,7 +49,7 @@ def _even_rows(data: bytes, layout: Layout) -> pl.DataFrame | None:
     cells = cells[: max(0, len(cells) - blank)]
     # The parser refuses a long row, and pads a short one. Only a count shows that none was short.
     above = sum(line.count(separator) for line in head_lines(data)[: layout.first])
-    found, breaks = _count(data, separator, "\n")
+    found, breaks = count(data, separator, "\n")
     if found - above != len(cells) * (len(layout.names) - 1):
         return None
     if breaks + (not data.endswith(b"\n")) != layout.first + len(cells) + blank:
@@ -67,7 +67,7 @@ def _even_rows(data: bytes, layout: Layout) -> pl.DataFrame | None:
     return cells if dated and not _spilled(cells, _needed(cells, layout, False)).any() else None
 
 
-def _count(data: bytes, *characters: str) -> list[int]:
+def count(data: bytes, *characters: str) -> list[int]:
     """Several times quicker than bytes.count."""
     codes = np.frombuffer(data, np.uint8)
     pieces = [codes[start : start + 2**18] for start in range(0, len(codes), 2**18)]
@@ -108,8 +108,8 @@ def _uneven_rows(
         source.note(f"left out the footer from line {first_line + start}: {shown(lines[start])}")
         kept[last[-footer] :] = False
     if len(wrong := at[misfit & kept]):
-        count = len(split(lines[int(wrong[0])], layout.separator))
-        fault = f"the row has {count} fields where the header has {len(needed)}"
+        width = len(split(lines[int(wrong[0])], layout.separator))
+        fault = f"the row has {width} fields where the header has {len(needed)}"
         source.reject(first_line + wrong, fault, "Which is which cannot be told. Correct the file")
     kept &= ~misfit
     return cells.filter(pl.Series(kept)), at[kept]
@@ -167,9 +167,9 @@ def _spilled(cells: pl.DataFrame, needed: list[str]) -> Bools:
 
 def _footer(last_lines: list[str], layout: Layout) -> int:
     """How many of the last lines are totals or remarks."""
-    for count, line in enumerate(reversed(last_lines)):
+    for after, line in enumerate(reversed(last_lines)):
         row = split(line, layout.separator)
         time = row[layout.time] if layout.time < len(row) else ""
         if shape(time) or (time[:1].isdigit() and len(row) > 1) or re.match(r'"?\d+[-/.]\d', line):
-            return count
+            return after
     return 0
