@@ -28,6 +28,7 @@ from forebay_device.mqtt.link import Link
 from tests.support.mosquitto import Mosquitto, wait_for
 from tests.support.relay import Relay
 from tests.support.sensors import modbus
+from tests.support.station import flush
 
 START, STEP, DAY = 1_800_000_000, 900, 96
 
@@ -70,7 +71,7 @@ class Soak:
         self.sensor = stack.enter_context(Simulator(ModbusDevice(registers)))
         self.subscriber = stack.enter_context(Link(Broker.of(broker.url)))
         self.subscriber.subscribe("forebay/#", self.heard)
-        self.subscriber.deliver("ready", b"")
+        flush(self.subscriber)
         self.log = stack.enter_context((folder / "log").open("w"))
         stack.callback(self.end_process)
         gauge = {"channel": "rain", "address": 2, "type": "uint16", "unit": "mm", "counter": True}
@@ -130,7 +131,7 @@ class Soak:
 
     def settle(self):
         wait_for(lambda: (state := self.tick())["connected"] and not state["backlog"], 120)
-        self.subscriber.deliver("flush", b"")
+        flush(self.subscriber)
 
     def advance(self):
         self.step += 1

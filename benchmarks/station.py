@@ -34,7 +34,7 @@ from forebay_device.station.storage.importing import import_record
 from forebay_device.station.storage.store import Store
 from tests.support.mosquitto import Mosquitto, wait_for
 from tests.support.sensors import modbus
-from tests.support.station import Subscriber
+from tests.support.station import Subscriber, flush
 
 HISTORY, LIVE = 2000, 200
 FOREBAY = [sys.executable, "-m", "forebay"]
@@ -95,7 +95,7 @@ def in_steps(site, heard):
     """Runs the last rows through a station that samples every minute, up to the present."""
     clock = ManualClock((time.time() // site.step - LIVE) * site.step)
     import_record(site.settings, site.history(clock.now()), clock)
-    times, per_step = [], site.settings.station.samples_per_step
+    times, ticks, per_step = [], [], site.settings.station.samples_per_step
     with Station(site.settings, clock) as station:
         issue = station.forecasting.issue
 
@@ -117,12 +117,18 @@ def in_steps(site, heard):
                 written, began = psutil.Process().io_counters().write_bytes, clock.now()
             for _ in range(samples):
                 clock.advance(site.step / samples)
+                before = time.perf_counter()
                 station.tick()
+            ticks.append(time.perf_counter() - before)
+            assert station.forecast.points and not station.forecasting.failure
+            issued = json.loads(station.forecast.model_dump_json(include={"issued"}))["issued"]
+            heard.until("components", lambda parts, issued=issued: parts["time"] == issued)
             wait_for(lambda: not station.store.backlog())
         written = psutil.Process().io_counters().write_bytes - written
     return {
         "step, median": f"{statistics.median(times[1:]) * 1e3:.2f} ms",
         "step, 95th percentile": f"{np.percentile(times[1:], 95) * 1e3:.2f} ms",
+        "sensors to publishing, median": f"{statistics.median(ticks) * 1e3:.1f} ms",
         "written a day": f"{written / (clock.now() - began) * 86_400 / 1e6:.0f} MB",
     }
 
@@ -130,7 +136,7 @@ def in_steps(site, heard):
 @contextmanager
 def running(site, heard, cache):
     """`forebay run`, and a function that gives the seconds from its start to a message."""
-    heard.link.deliver("flush", b"")
+    flush(heard.link)
     heard.messages.clear()
     began, environment = time.perf_counter(), os.environ | {"NUMBA_CACHE_DIR": str(cache)}
 
@@ -147,7 +153,9 @@ def running(site, heard, cache):
 
 
 def resident(process):
-    return f"{process.memory_info().rss / 1e6:.0f} MB"
+    """The most that the process has held."""
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return f"{int(status.partition('VmHWM:')[2].split()[0]) * 1024 / 1e6:.0f} MB"
 
 
 def in_real_time(site, heard, idle_s):
@@ -155,7 +163,7 @@ def in_real_time(site, heard, idle_s):
         found = {
             "first start, to forecast": until("forecast"),
             "first start, to components": until("components"),
-            "first start, memory": resident(process),
+            "first start, peak memory": resident(process),
         }
     with running(site, heard, site.folder / "cache") as (process, until):
         found["restart, to forecast"] = until("forecast")
@@ -163,7 +171,7 @@ def in_real_time(site, heard, idle_s):
         before = sum(process.cpu_times()[:2])
         time.sleep(idle_s)
         used = sum(process.cpu_times()[:2]) - before
-        return found | {"idle CPU": f"{used / idle_s:.2%}", "memory": resident(process)}
+        return found | {"idle CPU": f"{used / idle_s:.2%}", "peak memory": resident(process)}
 
 
 def command_time(*arguments):
@@ -187,7 +195,7 @@ def at_scale(site, heard, cache, rows):
         found["start, to forecast"] = until("forecast")
         found["start, to a backlog of 5% sent"] = until("reading", waiting)
         until("components")
-        return found | {"memory": resident(process)}
+        return found | {"peak memory": resident(process)}
 
 
 def show(columns):

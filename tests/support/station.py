@@ -1,6 +1,7 @@
 """A real station, with a simulated sensor, a clock that is moved by hand, and a subscriber."""
 
 import json
+import threading
 from contextlib import ExitStack
 
 import numpy as np
@@ -65,6 +66,14 @@ def write_history(path, levels, end=START - STEP, step=STEP):
     return path
 
 
+def flush(link):
+    """Returns once the link's subscriptions are in place, and all sent to it so far has come."""
+    came, topic = threading.Event(), f"flush/{id(link)}"
+    link.subscribe(topic, lambda _: came.set())
+    link.deliver(topic, b"")
+    assert came.wait(60)
+
+
 class Subscriber:
     def __init__(self, url):
         self.messages = []
@@ -73,7 +82,7 @@ class Subscriber:
 
     def __enter__(self):
         self.link.start().wait_connected(30)
-        self.link.deliver("ready", b"")  # answered after the subscription is in place
+        flush(self.link)
         return self
 
     def __exit__(self, *_):
@@ -135,7 +144,7 @@ class Rig:
 
     def drained(self):
         wait_for(lambda: self.station.store.backlog() == 0, what="the outbox to empty")
-        self.heard.link.deliver("flush", b"")
+        flush(self.heard.link)
 
 
 @pytest.fixture
