@@ -30,6 +30,12 @@ _BROKER: dict[str, dict[str, Any]] = {
 }
 
 
+def login_options(command: Callable[..., None]) -> Callable[..., None]:
+    for name, settings in reversed(_BROKER.items()):
+        command = click.option(f"--{name.replace('_', '-')}", **settings)(command)
+    return command
+
+
 def broker_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds --broker and the ways to reach it. The command gets them as `broker: Broker`."""
 
@@ -40,9 +46,7 @@ def broker_options(command: Callable[..., None]) -> Callable[..., None]:
         options = {name: values.pop(name) for name in _BROKER}
         command(broker=Broker.of(broker, **options), **values)
 
-    wrapped: Callable[..., None] = gathered
-    for name, settings in reversed(_BROKER.items()):
-        wrapped = click.option(f"--{name.replace('_', '-')}", **settings)(wrapped)
+    wrapped = login_options(gathered)
     about = "Such as mqtts://host:8883, or mqtt://127.0.0.1:1883."
     return click.option("--broker", required=True, metavar="URL", help=about)(wrapped)
 

@@ -32,13 +32,15 @@ TRANSFERS: dict[str, type[Message]] = {
 }
 
 
-def decode(topic: str, payload: bytes) -> tuple[str, str, Message]:
+def decode(
+    topic: str, payload: bytes, kinds: dict[str, type[Message]] = KINDS
+) -> tuple[str, str, Message]:
     """The station, the kind and the message. A station cannot speak for another."""
     station, kind = split_topic(topic)
-    if kind not in KINDS:
+    if kind not in kinds:
         raise ForebayError(f"{kind[:80]!r} is not a kind of message")
     try:
-        message = KINDS[kind].model_validate_json(payload.removeprefix(b"\xef\xbb\xbf"))
+        message = kinds[kind].model_validate_json(payload.removeprefix(b"\xef\xbb\xbf"))
     except ValidationError as error:
         raise ForebayError(f"malformed {kind}: {explain(error)[:500]}") from None
     if getattr(message, "station", station) != station:

@@ -3,7 +3,7 @@
 import math
 import tomllib
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -55,6 +55,9 @@ Seconds = Annotated[float, BeforeValidator(_seconds)]
 
 class Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+T = TypeVar("T", bound=Table)
 
 
 class Site(Table):
@@ -175,14 +178,17 @@ class Settings(Table):
 
 
 def load_settings(path: Path | str) -> Settings:
-    path = Path(path)
+    return load_toml(Path(path), Settings)
+
+
+def load_toml(path: Path, kind: type[T]) -> T:
     with path.open("rb") as file:
         content = file.read(MAX_SETTINGS_BYTES + 1)
     if len(content) > MAX_SETTINGS_BYTES:
-        raise ForebayError(f"{path} is larger than 1 MB, so it is not a station's settings")
+        raise ForebayError(f"{path} is larger than 1 MB, so it is not a settings file")
     try:
         tables = tomllib.loads(content.decode("utf-8-sig"))
-        return Settings.model_validate(tables, context={"folder": path.absolute().parent})
+        return kind.model_validate(tables, context={"folder": path.absolute().parent})
     except UnicodeError:
         raise ForebayError(f"{path} is not UTF-8 text: save it as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -8,12 +8,11 @@ from pathlib import Path
 from forebay_device.bundle.archive import digest, unpack
 from forebay_device.errors import ForebayError
 from forebay_device.forecast.model import Model
-from forebay_device.messages.transfer import Offer
 from forebay_device.messages.update import Stage, UpdateEvent
 from forebay_device.station.clock import Clock, SystemClock
 from forebay_device.station.forecasting import fitting_model
 from forebay_device.station.settings import Settings
-from forebay_device.updates.release import Header, Release, read_packed
+from forebay_device.updates.release import Header, Release, offer_bytes, read_packed
 from forebay_device.updates.shelf import Shelf, State
 from forebay_device.updates.trust import Refusal, Trust, Verified, check_content
 
@@ -103,10 +102,6 @@ class Installer:
             state.go_back(now, header.withdraws or state.models[-1].version, "an operator's order")
         else:
             raise ForebayError("there is nothing to roll back: the station runs its starting model")
-
-
-def offer_bytes(offer: Offer) -> bytes:
-    return offer.model_dump_json().encode()
 
 
 def _mark(payload: bytes) -> str:

@@ -14,8 +14,8 @@ from forebay_device.messages.update import Progress
 from forebay_device.mqtt.link import Incoming, Link
 from forebay_device.station.clock import Clock
 from forebay_device.updates.download import AT_ONCE, Download
-from forebay_device.updates.installing import Installer, offer_bytes
-from forebay_device.updates.release import Release
+from forebay_device.updates.installing import Installer
+from forebay_device.updates.release import Release, offer_bytes
 from forebay_device.updates.trust import Refusal
 
 STALLED_S = 600.0

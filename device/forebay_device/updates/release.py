@@ -36,6 +36,10 @@ class Header(BaseModel):
     keys: tuple[PublicKey, ...] = Field(default=(), max_length=MAX_KEYS)  # all to be trusted
 
 
+def offer_bytes(offer: Offer) -> bytes:
+    return offer.model_dump_json().encode()
+
+
 def pieces(content: bytes) -> list[bytes]:
     return [content[at : at + PIECE_BYTES] for at in range(0, len(content), PIECE_BYTES)]
 

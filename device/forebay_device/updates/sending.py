@@ -24,12 +24,12 @@ from forebay_device.updates.release import Header, Release, pieces
 _BELIEVED_AHEAD = 100 * 10**10  # a century
 
 
-def next_version(key_file: Path, now: float, *heard: int) -> int:
-    """The time in UTC as digits, unless this key has signed, or the station has, a higher one.
+def next_version(ledger: Path, now: float, *heard: int) -> int:
+    """The time in UTC as digits, unless the `ledger` file or the station has a higher one.
 
     What is `heard` comes unsigned from the broker, so it can't be allowed to use up all versions.
     """
-    ledger, by_clock, before = Path(f"{key_file}.version"), int(f"{utc(now):%Y%m%d%H%M%S}"), 0
+    by_clock, before = int(f"{utc(now):%Y%m%d%H%M%S}"), 0
     with suppress(OSError, ValueError):
         before = int(ledger.read_text())
     version = max(by_clock, before + 1)

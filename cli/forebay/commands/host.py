@@ -1,0 +1,116 @@
+"""The training host, and the operator's commands on the machine where it runs."""
+
+import getpass
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from forebay.commands.records import FILE
+
+if TYPE_CHECKING:
+    from forebay_trainer.host.jobs import Book
+
+_settings = click.argument("settings_file", metavar="HOST.toml", type=FILE)
+
+
+@contextmanager
+def _opened(settings_file: Path, station: str | None = None) -> Iterator["Book"]:
+    from forebay_trainer.host.archive import FILE_NAME, Archive
+    from forebay_trainer.host.jobs import Book
+    from forebay_trainer.host.settings import load_host_settings
+
+    folder = load_host_settings(settings_file).host.state_dir
+    if not (folder / FILE_NAME).exists():
+        raise click.ClickException(f"no host has run in {folder} yet: start `forebay host`")
+    with closing(Archive(folder)) as archive, closing(Book(folder)) as book:
+        if station is not None and not archive.knows(station):
+            raise click.ClickException(f"the host has no readings from a station {station!r}")
+        yield book
+
+
+def _show(text: str) -> None:
+    """A station's words must not steer the terminal."""
+    click.echo("".join(c if c.isprintable() else "?" for c in text))
+
+
+@click.command()
+@_settings
+def host(settings_file: Path) -> None:
+    """Run the training host: archive readings, train when asked, and release better models."""
+    from forebay_trainer.host import daemon
+    from forebay_trainer.host.settings import load_host_settings
+
+    daemon.run(load_host_settings(settings_file))
+
+
+@click.command()
+@_settings
+@click.argument("station")
+def retrain(settings_file: Path, station: str) -> None:
+    """Ask the host to train for a station now."""
+    with _opened(settings_file, station) as book:
+        job = book.add(station, "operator", f"asked by {getpass.getuser()}", time.time())
+        if job is None:
+            raise click.ClickException(f"{station} has a job open already: see `forebay jobs`")
+    click.echo(f"Job {job.id} is queued for {station}.")
+
+
+@click.command()
+@_settings
+@click.argument("job", type=click.IntRange(1), required=False)
+@click.option("--station", metavar="ID", help="Only this station's.")
+def jobs(settings_file: Path, job: int | None, station: str | None) -> None:
+    """List the host's open and newest jobs, or show each decision on one."""
+    with _opened(settings_file, station) as book:
+        if job:
+            found = book.get(job)
+            _show(f"Job {job}: station {found.station}, version {found.version or 'none'}")
+            for moment, state, detail in book.decisions(job):
+                when = time.strftime("%Y-%m-%d %H:%M:%SZ", time.gmtime(moment))
+                _show(f"{when}  {state:<17}  {detail}")
+            for path in sorted(book.folder(job).glob("*")):
+                _show(str(path))
+            return
+        listed = {each.id: each for each in book.newest(50, station)}
+        listed |= {each.id: each for each in book.open_jobs() if station in (None, each.station)}
+        for number, each in sorted(listed.items()):
+            head = f"{number:>4}  {each.changed:%Y-%m-%d %H:%MZ}  {each.station}  {each.reason:<8}"
+            _show(f"{head}  {each.state:<17}  {each.detail}")
+        if not listed:
+            click.echo("No jobs yet.")
+
+
+@click.command()
+@_settings
+@click.argument("job", type=click.IntRange(1))
+@click.option("--decline", is_flag=True, help="Turn it down instead.")
+def approve(settings_file: Path, job: int, decline: bool) -> None:
+    """Let the host release a model that awaits approval."""
+    with _opened(settings_file) as book:
+        found = book.decide(job, not decline, getpass.getuser(), time.time())
+    click.echo(f"Job {job}, for {found.station}, is {found.state}.")
+
+
+@click.command()
+@_settings
+@click.argument("station")
+@click.option("--out", type=click.File("wb"), default="-", help="Default: standard output.")
+def archive(settings_file: Path, station: str, out: IO[bytes]) -> None:
+    """Write what the host has archived of a station, as a tidy record."""
+    import pandas as pd
+
+    from forebay_trainer.host.archive import Archive
+    from forebay_trainer.records.write import write_record
+
+    with _opened(settings_file, station) as book, closing(Archive(book.state_dir)) as held:
+        channels = sorted(held.channels(station), key=lambda name: name != "level")
+        times, values = held.read(station, channels)
+    index = pd.to_datetime((times * 1e3).round(), unit="ms", utc=True)
+    write_record(pd.DataFrame(values, index, channels), out)
+
+
+COMMANDS = [host, retrain, jobs, approve, archive]

@@ -1,0 +1,1 @@
+"""The training host: archives readings, trains, compares, signs and releases."""
