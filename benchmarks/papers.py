@@ -133,8 +133,8 @@ def second_paper(frame, effort, models):
     ways = {"default": {}, "paper preset": {"preset": "paper"}}
     ways |= {f"lookback {hours} h": {"lookback": hours // 6} for hours in (24, 36, 48)}
     heading("Second paper, the reservoir", experiment, "MAPE %", "MAE high", "MAE low")
-    for model in ("persistence", *(name for name in SECOND_PAPER_MODELS if name in models)):
-        for way, given in list(ways.items())[: 1 if model == "persistence" else None]:
+    for model in ("persistence", *models):
+        for way, given in list(ways.items())[: None if model in SECOND_PAPER_MODELS else 1]:
             trial = experiment.deployed(model, **given)
             low, high = water_marks(trial)
             waters = (overall(trial, ends).mae for ends in ((high, np.inf), (-np.inf, low)))
@@ -148,16 +148,17 @@ def second_paper(frame, effort, models):
     required=True,
     help="A folder with miami_s26.csv and three_gorges.csv.",
 )
+@click.option("--paper", type=click.Choice(["first", "second"]), help="Only this paper.")
 @click.option("--model", "models", multiple=True, help="Only this model.")
 @click.option("--published", is_flag=True, help="The first paper's own sizes and epochs.")
 @click.option("--quick", is_flag=True, help="The two headline models, briefly trained.")
-def main(gauges, models, published, quick):
+def main(gauges, paper, models, published, quick):
     every = FIRST_PAPER_MODELS + SECOND_PAPER_MODELS
-    models = set(models or ((every[0], every[-1]) if quick else every))
+    models = models or ((every[0], every[-1]) if quick else every)
     effort = "quick" if quick else "default"
-    if models & set(FIRST_PAPER_MODELS):
+    if paper != "second":
         first_paper(read_record(gauges / "miami_s26.csv"), effort, models, published)
-    if models & set(SECOND_PAPER_MODELS):
+    if paper != "first":
         second_paper(read_record(gauges / "three_gorges.csv"), effort, models)
 
 

@@ -81,7 +81,8 @@ def test_a_model_beats_persistence_from_only_the_past(model, format):
     assert (np.diff(result.quantiles) >= 0).all()
     assert all(name.endswith(format) for name in bundle.files)
     assert manifest.export_checks[0].int8_share >= 0.9
-    assert manifest.settings[model]["lookback"] == 4
+    assert manifest.members[0].settings["lookback"] == 4
+    assert TrainSettings(**manifest.settings) == tiny(model, format=format)
     drivers = ("inflow", "outflow", "rain", "rain_2") if model in SECOND_PAPER_MODELS else ()
     assert manifest.channel_names == ("level", *drivers)
     assert bool(manifest.attention) == ("transformer" in model or "attention" in model)

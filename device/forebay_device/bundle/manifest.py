@@ -43,6 +43,7 @@ class Member(_Part):
     weight: float = Field(gt=0, le=1)
     inputs: AnyInputs
     files: tuple[FileName, ...] = Field(min_length=1)
+    settings: dict[str, JsonValue] = {}  # its own, as training settled them
 
 
 class Scores(_Part):

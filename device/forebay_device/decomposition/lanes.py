@@ -28,13 +28,14 @@ class _VectorType(types.Type):
     """Sixteen values, or sixteen answers to a comparison."""
 
 
-_values, _mask = _VectorType("lanes"), _VectorType("mask")  # type: ignore[no-untyped-call]
+_values, _mask = _VectorType("lanes"), _VectorType("mask")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLAGS if kind == _mask else _FLOATS)
+        vector = _FLAGS if kind == _mask else _FLOATS
+        super().__init__(manager, kind, vector)  # type: ignore[no-untyped-call]
 
 
 def _vectors(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:

@@ -39,7 +39,11 @@ def export_member(fitted: Fitted, format: str) -> tuple[Member, dict[str, bytes]
                 f"{after:.5f} m in int8 and {before:.5f} m in float"
             )
     member = Member(
-        name=fitted.name, weight=fitted.weight, inputs=fitted.inputs, files=tuple(files)
+        name=fitted.name,
+        weight=fitted.weight,
+        inputs=fitted.inputs,
+        files=tuple(files),
+        settings=fitted.settings,
     )
     check = ExportCheck(
         member=fitted.name,

@@ -3,8 +3,13 @@
 Of the ways to quantize, only this one gives right answers on tflite-runtime 2.14 as well.
 """
 
+import io
+import logging
 import math
+import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 
 import torch
 from torch import nn
@@ -12,23 +17,36 @@ from torch import nn
 from forebay_device.arrays import Singles
 from forebay_device.errors import ForebayError
 
+_MISSING = "--format tflite needs more packages: pip install 'forebay[tflite-export]'"
+
 
 def export(network: nn.Module, example: Singles) -> tuple[bytes, float]:
     """The file, which takes one row a call, and the share of its weights that are int8."""
-    try:
-        import litert_torch
-        from ai_edge_quantizer import quantizer, recipe
-    except ImportError:
-        raise ForebayError(
-            "--format tflite needs more packages: pip install 'forebay[tflite-export]'"
-        ) from None
-    litert_torch.config.show_progress = False
-    with warnings.catch_warnings(action="ignore"):  # about the converter's own use of torch
+    with _quiet():
+        try:
+            import litert_torch
+            from ai_edge_quantizer import quantizer, recipe
+        except ImportError:
+            raise ForebayError(_MISSING) from None
         converted = litert_torch.convert(network.eval(), (torch.from_numpy(example[:1]),))
-    job = quantizer.Quantizer(bytearray(converted.model_content()), recipe.weight_only_wi8_afp32())
-    done = job.quantize(enable_progress_bar=False, enable_progress_report=False)
-    content = bytes(done.quantized_model)
+        floats = bytearray(converted.model_content())
+        job = quantizer.Quantizer(floats, recipe.weight_only_wi8_afp32())
+        content = bytes(job.quantize(enable_progress_report=False).quantized_model)
     return content, _int8_share(content)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The converter and its libraries report on their own workings, at length."""
+    os.environ.setdefault("LITERT_TORCH_SHOW_PROGRESS", "n")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 def _int8_share(content: bytes) -> float:

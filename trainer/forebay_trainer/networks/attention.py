@@ -22,7 +22,7 @@ class Attention(nn.Module):
         return torch.as_tensor(self.out(mixed))
 
     def _split(self, steps: Tensor) -> Tensor:
-        return steps.unflatten(2, (self.heads, -1)).transpose(1, 2)
+        return torch.unflatten(steps, 2, (self.heads, -1)).transpose(1, 2)
 
 
 class SelfAttention(nn.Module):

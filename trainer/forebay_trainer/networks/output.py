@@ -32,5 +32,5 @@ class QuantileNetwork(nn.Module):
     def copy_quantile(self, quantile: int) -> None:
         """From now on give this one quantile in the place of every other."""
         for values in self.output.weight, self.output.bias:
-            rows = values.unflatten(0, (-1, len(LEVELS)))
+            rows = torch.unflatten(values, 0, (-1, len(LEVELS)))
             rows.copy_(rows[:, quantile, None].clone())

@@ -122,4 +122,4 @@ def _later_values(inputs: ComponentInputs, part: Gathered, data: TrainingData) -
     values[part.cells] = part.features[:, :, -1, 0]
     if len(rest := np.setdiff1d(later[~np.isnan(data.truth(part.cells))], part.cells)):
         values[rest] = fitting.gather(inputs, data, rest).features[:, :, -1, 0]
-    return values[later]
+    return np.asarray(values[later])

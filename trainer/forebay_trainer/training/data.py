@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Never
 
 import numpy as np
 import torch
@@ -83,7 +84,7 @@ class TrainingData:
 
     def truth(self, cells: Ints) -> Floats:
         level = np.append(self.level, np.full(self.horizon, np.nan))
-        return level[cells[:, None] + np.arange(1, self.horizon + 1)]
+        return np.asarray(level[cells[:, None] + np.arange(1, self.horizon + 1)])
 
     def windows(self, cells: Ints, length: int) -> Windows:
         """With what the known-ahead channels went on to do as the plan."""
@@ -106,7 +107,7 @@ class TrainingData:
         scale = np.concatenate([part.scale for part in parts])
         return Examples(NetworkInput(arrays, offset, scale), self.truth(cells))
 
-    def bar(self, task: str, total: int) -> "tqdm[None]":
+    def bar(self, task: str, total: int) -> "tqdm[Never]":
         """A progress bar on standard error, seen only by those who asked and only on a terminal."""
         hidden = None if self.progress else True
         return tqdm(desc=task, total=total, disable=hidden, leave=False, dynamic_ncols=True)

@@ -94,8 +94,7 @@ def _bundle(members: list[Fitted], choices: list[str], data: TrainingData, zoned
         known_ahead=settings.known_ahead if planned else (),
         members=tuple(member for member, _, _ in exported),
         calibration=factors.round(4).tolist(),
-        settings=settings.model_dump(mode="json")
-        | {member.name: member.settings for member in members if member.settings},
+        settings=settings.model_dump(mode="json"),
         attention={name: row for member in members for name, row in member.attention.items()},
         scores=Scores(
             forecasts=len(truth),

@@ -8,6 +8,7 @@ from pydantic import (
     Field,
     JsonValue,
     ValidationError,
+    field_serializer,
     field_validator,
     model_validator,
 )
@@ -39,6 +40,11 @@ class TrainSettings(BaseModel):
     @classmethod
     def _once_each(cls, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(names))
+
+    @field_serializer("decomposition")
+    def _as_asked(self, decomposition: DecompositionSettings) -> dict[str, int]:
+        """What was not asked for is left to the model, which has defaults of its own."""
+        return decomposition.model_dump(exclude_unset=True)
 
     @model_validator(mode="after")
     def _has_options(self) -> Self:
