@@ -50,7 +50,7 @@ def demo(seconds: float | None, no_browser: bool, record: Path | None) -> None:
 
         bundle = show.quick_model(chosen, folder, click.echo)
         compiling.wait()
-        show.play(chosen, bundle, until, click.echo)
+        show.play(chosen, bundle, until, not no_browser, click.echo)
 
 
 COMMANDS = [demo]

@@ -90,7 +90,7 @@ class Narrator:
             yield f"{start} {'; '.join(status.problems) or 'all is well again'}"
         model = status.model
         if model and self._is_news(model.version, 0, status.station, "", "model"):
-            yield f"{start} now forecasts with a new model, {model.name} version {model.version}"
+            yield f"{start} has a new model from the training host, version {model.version}"
 
     def _is_news(self, now: object, at_first: object, *key: str) -> bool:
         before, self._news[key] = self._news.get(key, at_first), now

@@ -14,8 +14,8 @@ from forebay_device.series.channels import LEVEL
 from forebay_trainer.records.gridding import regular
 
 _PAST_H, _FUTURE_H = 6000, 24 * 365
-_FLOOD_AT_H, _FLOOD_EVERY_H, _FLOOD_MM = 8, 120, 55.0
-_FAILS_AT_H, _FAILS_FOR_H, _FAILS_EVERY_H = 14, 30, 72
+_FLOOD_AT_H, _FLOOD_EVERY_H, _FLOOD_MM = 14, 120, 55.0
+_FAILS_AT_H, _FAILS_FOR_H, _FAILS_EVERY_H = 10, 30, 72
 _FEWEST_STEPS, _MOST_TRAINING_STEPS = 200, 16_000
 
 
@@ -38,11 +38,11 @@ def simulated() -> Scenario:
 
     floods = range(_PAST_H + _FLOOD_AT_H, _PAST_H + _FUTURE_H, _FLOOD_EVERY_H)
     earlier = {hour: _FLOOD_MM * (0.6 + hour % 7 / 10) for hour in range(200, _PAST_H - 200, 300)}
-    mill = site("mill", "Mill Sluice", 1, River(), earlier | dict.fromkeys(floods, _FLOOD_MM))
-    fen = site("fen", "Fen Outfall", 2, River(), {})
+    mill = site("mill", "Mill Sluice", 5, River(), earlier | dict.fromkeys(floods, _FLOOD_MM))
+    fen = site("fen", "Fen Outfall", 16, River(), {})
     broken = (np.arange(_FUTURE_H) - _FAILS_AT_H) % _FAILS_EVERY_H < _FAILS_FOR_H
     fen.future.loc[broken, LEVEL] = -9999.0
-    abbey = site("abbey", "Abbey Weir", 3, River(), {})
+    abbey = site("abbey", "Abbey Weir", 9, River(), {})
     lock = site("lock", "Town Lock", 4, River(daily_m3s=5.0, pool_km2=1.0), {})
     about = "Four simulated sluices: a flood is coming to one, and another's sensor will fail."
     return Scenario(about, 12, [mill, fen, abbey], lock)

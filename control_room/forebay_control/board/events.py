@@ -46,4 +46,5 @@ def _of_status(before: Status | None, status: Status, now: float) -> Iterator[Ev
             why = f": {sensor.detail}" if sensor.detail else ""
             yield Event(time, "sensor", f"{channel} is {sensor.state}{why}")
     if (model := status.model) and not (before and before.model == model):
-        yield Event(time, "model", f"In use: {model.name}, version {model.version}")
+        version = f", version {model.version}" if model.version else ""
+        yield Event(time, "model", f"In use: {model.name}{version}")

@@ -167,7 +167,7 @@ def _model_words(forecast: ForecastSummary | None) -> str:
         return "Forecast expired" if forecast and forecast.expired else "No forecast"
     if forecast.model == "persistence":
         return "Persistence only"
-    return f"Model {forecast.model}" + (f" v{forecast.version}" if forecast.version else "")
+    return f"Model {forecast.model}"
 
 
 def _skill_words(forecast: ForecastSummary | None) -> str:

@@ -40,7 +40,9 @@ def outlook(station: Station, now: float, live: bool) -> Outlook:
     worst = min(alarm.thresholds, key=_urgency)
     name, status = plain(worst.name, 80), station.status
     heard = live and not (status and not status.online) and not overdue_s(station, now)
-    if not heard or now >= alarm.expires.timestamp() or worst.state == "unknown":
+    lapsed = station.forecast and now >= station.forecast.expires.timestamp()
+    unsure = worst.state == "unknown" or (lapsed and worst.state != "active")
+    if not heard or unsure or now >= alarm.expires.timestamp():
         if worst.state == "active" or worst.was_active:
             return Outlook("unknown", f"{name}?", "reached when last known", "active", name)
         if worst.state == "expected":
@@ -58,7 +60,7 @@ def outlook(station: Station, now: float, live: bool) -> Outlook:
     when = "forecast" if wait is None else f"in {duration(wait)}" if wait else "is due"
     detail = f"{chance:.0%} chance, {describe(worst)}"
     if wait and worst.earliest and likeliest and worst.earliest < likeliest:
-        detail += f"; {duration(worst.earliest.timestamp() - now)} at the earliest"
+        detail += f"; earliest in {duration(worst.earliest.timestamp() - now)}"
     return Outlook("expected", f"{name} {when}", detail, None, name, chance, likeliest, wait)
 
 

@@ -13,7 +13,7 @@ def duration(seconds: float) -> str:
     for size, unit, least in ((86_400, "days", 3), (3600, "h", 1), (60, "min", 1)):
         if seconds >= size * least:
             count, rest = divmod(int(seconds), size)
-            minutes = f" {rest // 60} min" if unit == "h" and count < 3 and rest >= 60 else ""
+            minutes = f" {rest // 600}0 min" if unit == "h" and count < 6 and rest >= 600 else ""
             return f"{count} {unit}{minutes}"
     return f"{max(int(seconds), 0)} s"
 

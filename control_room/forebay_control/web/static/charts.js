@@ -10,12 +10,11 @@ const DASHES = ["dashdot", "longdash", "dot"];
 let library = null;
 
 function loadLibrary() {
-  library ??= new Promise((resolve, reject) => {
-    const script = Object.assign(element("script"), { src: "plotly.min.js", onload: resolve });
-    script.onerror = () => reject((library = null));
-    document.head.append(script);
-  });
-  return library;
+  if (library) return;
+  library = Object.assign(element("script"), { src: "plotly.min.js" });
+  library.onload = () => byId("station").dispatchEvent(new Event("change"));
+  library.onerror = () => (library = null); // the next refresh tries again
+  document.head.append(library);
 }
 
 // The library reads a little HTML, and its own %{...}, in labels.
@@ -24,8 +23,9 @@ const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${n
 const rem = () => parseFloat(getComputedStyle(document.documentElement).fontSize);
 const column = (rows, key) => rows.map((row) => row[key]);
 
-export async function showCharts(detail, row, zone) {
-  await loadLibrary();
+// Draws at once, so that a failure reaches the caller, and no chart stays quietly out of date.
+export function showCharts(detail, row, zone) {
+  if (!window.Plotly) return loadLibrary();
   for (const [id, chart] of Object.entries({ level, earlier, components })) {
     const node = byId(`${id}-chart`);
     const { traces, panels, shapes = [], notes = [], range } = chart(detail, row, zone);
@@ -107,7 +107,7 @@ function fan(forecast, zone) {
     line(`If ${asText(plan.name)}`, x(points), column(from(points), "q50"), { color: colour("plan"), dash: DASHES[at % 3] }));
   return [
     ...band("90% range", times, q("q05"), q("q95"), colour("fan")),
-    ...band("50% range", times, q("q25"), q("q75"), colour("fan")),
+    ...band("50% range", times, q("q25"), q("q75"), colour("fan-core")),
     line("Forecast", times, q("q50"), { color: colour("water"), width: 2.5, dash: "6px,4px" }),
     ...others,
   ];
@@ -149,12 +149,12 @@ function level({ forecast, alarm, plan, status, past, overview }, row, zone) {
     const rain = rank(group) === 1;
     const tint = (at) => colour(["water", "muted", "text"][at % 3]);
     group.forEach((name, at) => {
-      const series = Object.hasOwn(past.channels, name) ? past.channels[name] : [];
+      const series = past.channels[name] ?? [];
       const shape = ["gate", "pump"].includes(name.split("_")[0]) ? "hv" : "linear";
       const style = { color: tint(at), width: 1.8, shape, dash: at ? DASHES.at(-at % 3) : "solid" };
       const bars = { type: "bar", marker: { color: tint(at) }, width: past.step_s * 900, offset: -past.step_s * 950 };
       traces.push(measured(asText(name), series, zone, style, { ...more, ...(rain ? bars : {}) }));
-      const ahead = planned.filter((point) => Object.hasOwn(point.values, name)).map((point) => [seconds(point.time), point.values[name]]);
+      const ahead = planned.filter((point) => name in point.values).map((point) => [seconds(point.time), point.values[name]]);
       if (ahead.length && shape === "hv" && ahead.at(-1)[0] < end) ahead.push([end, ahead.at(-1)[1]]);
       const named = { ...more, legendgroup: "plan", showlegend: !traces.some((trace) => trace.legendgroup === "plan") };
       if (ahead.length) traces.push(measured("Plan", ahead, zone, { color: colour("plan"), width: 2.5, shape, dash: "6px,4px" }, named));
@@ -190,7 +190,7 @@ function earlier({ past, overview }, row, zone) {
   const notes = due.length ? [] : [{ text: "No forecast has fallen due yet", xref: "paper", yref: "paper", x: 0.5, y: 0.9, showarrow: false }];
   const end = Math.max(due.at(-1)?.[0] ?? 0, past.channels.level.at(-1)?.[0] ?? seconds(overview.now));
   const range = [zone.exact(past.since), zone.exact(end + past.step_s / 2)];
-  return { traces: [...traces, observed(past, zone)], panels: [{ title: "Level, m", rems: 19, axis: {} }], notes, range };
+  return { traces: [...traces, observed(past, zone)], panels: [{ title: "Level, m", rems: innerWidth < 700 ? 11 : 19, axis: {} }], notes, range };
 }
 
 function components({ components: message }, row, zone) {

@@ -16,7 +16,7 @@ export function duration(span) {
 export class Zone {
   constructor(row, stepSeconds) {
     this.offset = row.utc_offset_s;
-    this.length = stepSeconds < 60 ? 19 : 16;
+    this.length = stepSeconds < 60 ? 8 : 5;
     const size = new Date(Math.abs(this.offset) * 1000).toISOString().slice(11, 16);
     const offset = `UTC${this.offset < 0 ? "−" : "+"}${size}`;
     this.name = row.timezone === "UTC" ? "UTC" : `${row.timezone}, ${offset}`;
@@ -26,5 +26,9 @@ export class Zone {
   exact = (time) =>
     new Date((seconds(time) + this.offset) * 1000).toISOString().slice(0, 19).replace("T", " ");
 
-  short = (time) => (time == null ? "" : this.exact(time).slice(0, this.length));
+  short(time) {
+    if (time == null) return "";
+    const [, day, month, , clock] = new Date((seconds(time) + this.offset) * 1000).toUTCString().split(" ");
+    return `${Number(day)} ${month} ${clock.slice(0, this.length)}`;
+  }
 }

@@ -5,8 +5,9 @@ import { showOverview } from "./overview.js";
 import { showStation, stationQuery } from "./station.js";
 
 const EVERY_MS = 1000;
-const LOST_AFTER_MS = 6000;
+const LOST_AFTER_MS = 8000;
 const GIVE_UP_MS = 20000;
+const NO_SERVER = "No connection to the control room's server";
 
 const clock = new Intl.DateTimeFormat("en-GB", {
   weekday: "short", day: "numeric", month: "short",
@@ -18,13 +19,17 @@ let heardAt = Date.now();
 let fault = null;
 let round = 0;
 
-async function get(path) {
+// Stations name their own channels, and one may be called "constructor".
+const bare = (_, value) =>
+  value && typeof value === "object" && !Array.isArray(value) ? Object.setPrototypeOf(value, null) : value;
+
+async function get(path, reviver) {
   // A page opened as user:password@host may not fetch a relative address.
   const url = new URL(path, location.origin + location.pathname);
   const response = await fetch(url, { signal: AbortSignal.timeout(GIVE_UP_MS) });
   if (response.status === 404) return null;
   if (!response.ok) throw new Error(`it answered ${response.status}`);
-  return response.json();
+  return JSON.parse(await response.text(), reviver);
 }
 
 function showLiveness() {
@@ -32,7 +37,7 @@ function showLiveness() {
   const lost = fault !== null || (!document.hidden && silence > LOST_AFTER_MS);
   const since = overview ? ` What you see is from ${clock.format(new Date(overview.now))}.` : "";
   const problems = lost
-    ? [`No connection to the control room's server${fault ? `: ${fault}` : ""}.${since}`]
+    ? [`${fault ?? NO_SERVER}.${since}`]
     : (overview?.problems ?? []);
   const dead = lost || overview?.connected === false;
   document.body.classList.toggle("dead", dead);
@@ -60,13 +65,15 @@ async function refresh() {
   const mine = ++round;
   const started = performance.now();
   const id = location.hash.slice(2);
+  let reached = false;
   try {
     const [all, detail] = await Promise.all([
       get("api/stations"),
-      id && get(`api/stations/${encodeURIComponent(id)}?${stationQuery(id)}`),
+      id && get(`api/stations/${encodeURIComponent(id)}?${stationQuery(id)}`, bare),
     ]);
     if (mine !== round) return;
     [overview, heardAt] = [all, Date.now()];
+    reached = true;
     byId("overview").hidden = Boolean(id);
     byId("station").hidden = !id;
     showFrame();
@@ -75,7 +82,8 @@ async function refresh() {
     fault = null;
   } catch (error) {
     if (mine !== round) return;
-    fault = error instanceof TypeError && /fetch|load/i.test(error.message) ? "" : error.message;
+    if (reached) reportError(error);
+    fault = reached ? `This page cannot show what it was sent (${error.message})` : `${NO_SERVER} (${error.message})`;
   }
   showLiveness();
   // A large or slow site is asked less often.

@@ -45,7 +45,8 @@ export class StationRow {
       headline: (SIGNS[alarm.last_known ?? alarm.state] ?? "") + alarm.headline,
       detail: alarm.detail,
       trend: row.level_is_current || row.level_m === null ? words.trend : "last known",
-      condition: CONDITIONS[row.condition],
+      // Beside an alarm, "Normal" could be taken to mean the water.
+      condition: row.condition === "normal" ? "✓ Data good" : CONDITIONS[row.condition],
       reasons: row.reasons.join(" · "),
     };
     for (const [name, text] of Object.entries(texts)) setText(this.parts[name], text);
