@@ -70,6 +70,16 @@ def test_reconnecting_leaks_no_file_descriptors(broker, monkeypatch):
         gc.enable()
 
 
+def test_a_new_subscriber_gets_more_retained_messages_than_the_brokers_queue_holds(broker):
+    heard = []
+    with Link(Broker.of(broker.url)) as link:
+        for number in range(1499):
+            link.publish(f"a/{number}", b"1", retain=True)
+        link.deliver("a/last", b"1", retain=True)
+        link.subscribe("a/#", heard.append)
+        wait_for(lambda: len(heard) == 1500)
+
+
 def test_nothing_is_queued_in_memory_while_offline(broker):
     heard = []
     with Link(Broker.of(broker.url)) as link:

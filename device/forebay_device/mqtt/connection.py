@@ -56,6 +56,8 @@ class Connection(Client):
         if self.protocol == MQTTv5:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.MaximumPacketSize = max_bytes + _HEADER_BYTES
+            # Untold, mosquitto gives a new subscriber only about 1,000 retained messages.
+            properties.ReceiveMaximum = 65_535
             properties.SessionExpiryInterval = _SESSION_S if self.persistent else 0
             options = {"clean_start": not self.persistent, "properties": properties}
         self.connect(self.broker.host, self.broker.port, KEEPALIVE_S, **options)
