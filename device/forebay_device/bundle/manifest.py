@@ -25,6 +25,11 @@ MAX_CHANNELS = 128
 FileName = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}\.(onnx|tflite)$")]
 
 
+def oldest_level(horizon: int) -> int:
+    """Past this age in steps, the last forecast that knew the level has run out."""
+    return max(horizon, 3)
+
+
 class _Part(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -43,6 +48,8 @@ class Member(_Part):
     weight: float = Field(gt=0, le=1)
     inputs: AnyInputs
     files: tuple[FileName, ...] = Field(min_length=1)
+    # The gauge's resolution in metres, if the median gains by being a level that it can read.
+    resolution: float | None = Field(default=None, gt=0)
     settings: dict[str, JsonValue] = {}  # its own, as training settled them
 
 
@@ -94,6 +101,8 @@ class Manifest(_Part):
     known_ahead: tuple[str, ...] = ()
     members: tuple[Member, ...] = ()  # none for persistence
     calibration: list[list[float]] | None = None  # (lead, quantile): the factors to start from
+    # The gauge's resolution in metres, if the median gains by being a level that it can read.
+    resolution: float | None = Field(default=None, gt=0)
     settings: dict[str, JsonValue] = {}
     # By network: the mean weight that its attention puts on each step read, the oldest first.
     attention: dict[str, tuple[float, ...]] = {}
@@ -123,8 +132,7 @@ class Manifest(_Part):
 
     @property
     def oldest_level(self) -> int:
-        """Past this age in steps, the last forecast that knew the level has run out."""
-        return max(self.horizon, 3)
+        return oldest_level(self.horizon)
 
     def factors(self) -> Floats:
         return np.array(self.calibration or np.zeros((self.horizon, len(LEVELS))), float)

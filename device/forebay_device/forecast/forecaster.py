@@ -9,13 +9,13 @@ from forebay_device.errors import ForebayError
 from forebay_device.forecast import plans, quality
 from forebay_device.forecast.model import Model, Prediction
 from forebay_device.forecast.quantiles import DECIMALS, NAMES
-from forebay_device.forecast.verification import Verifier, stretch
+from forebay_device.forecast.verification import Verifier
 from forebay_device.forecast.windows import Windows, ahead, windows_at
 from forebay_device.messages.base import utc
 from forebay_device.messages.forecast import Alternative, Forecast, ModelId, Plan, Point
 from forebay_device.series.grid import Grid
 
-_BATCH = 256
+_BATCH_VALUES = 200_000  # in the windows of one batch: a station has little memory to spare
 # How many missed steps are replayed to bring the calibration up to date. Decomposing is slow.
 _CATCH_UP, _CATCH_UP_DECOMPOSING = 20_000, 128
 _CATCH_UP_ON_A_STATION = 1_024
@@ -24,8 +24,9 @@ _CATCH_UP_ON_A_STATION = 1_024
 class Forecaster:
     def __init__(self, model: Model, state: bytes | None = None) -> None:
         """`state` is an earlier `state()`. Another model's is ignored."""
-        self.model, self._manifest = model, model.manifest
-        self._verifier = Verifier(self._manifest.factors(), self._manifest.step)
+        self.model, manifest = model, model.manifest
+        self._manifest = manifest
+        self._verifier = Verifier(manifest.factors(), manifest.step, manifest.resolution)
         self._identity = self._manifest.identity()
         if state:
             self._verifier.restore(state, self._identity)
@@ -74,7 +75,9 @@ class Forecaster:
         if fallback:
             refused += [f"{a.name}: persistence takes no plan" for a in assumed if a]
             assumed = [None]
-        others = stretch(prediction.quantiles[1 : len(assumed)], self._verifier.factors)
+        others = self._verifier.calibrate(
+            prediction.quantiles[1 : len(assumed)], prediction.level[0]
+        )
         used = windows.without_newest_level() if set_aside else windows
         judged = quality.judge(used, manifest, assumed[0], set_aside, fallback)
         return Forecast(
@@ -105,8 +108,10 @@ class Forecaster:
 
     def _replay(self, grid: Grid, first: int, stop: int, planned: bool) -> Iterator[Floats]:
         manifest = self._manifest
-        for start in range(first, stop, _BATCH):
-            cells: Ints = np.arange(start, min(start + _BATCH, stop))
+        rows = len(manifest.channels) if manifest.members else manifest.horizon
+        size = max(1, _BATCH_VALUES // (rows * self.model.window))
+        for start in range(first, stop, size):
+            cells: Ints = np.arange(start, min(start + size, stop))
             plan = ahead(grid, cells, manifest.known_ahead, manifest.horizon)
             windows = windows_at(grid, cells, self.model.window, plan if planned else plan * np.nan)
             prediction = self.model.predict(windows)

@@ -29,6 +29,17 @@ def stretch(quantiles: Floats, factors: Floats) -> Floats:
     return np.sort(median + np.exp(factors) * (quantiles - median))
 
 
+def snap(quantiles: Floats, level: Floats | float, resolution: float | None) -> Floats:
+    """Moves the median, within the 50% band, to a whole number of gauge divisions from `level`."""
+    if resolution is None:
+        return quantiles
+    start, snapped = np.asarray(level)[..., None], quantiles.copy()
+    divisions = np.rint((quantiles[..., MEDIAN] - start) / resolution)
+    inner = quantiles[..., MEDIAN - 1], quantiles[..., MEDIAN + 1]
+    snapped[..., MEDIAN] = (start + divisions * resolution).clip(*inner)
+    return snapped
+
+
 def fit_factors(quantiles: Floats, truth: Floats) -> Floats:
     """(lead, quantile): the factors that would have calibrated these forecasts."""
     factors = np.zeros(quantiles.shape[1:])
@@ -50,9 +61,10 @@ def _reach(quantiles: Floats, level: Floats | float) -> Floats:
 class Verifier:
     """All that a forecaster remembers from one step to the next."""
 
-    def __init__(self, factors: Floats, step: int) -> None:
+    def __init__(self, factors: Floats, step: int, resolution: float | None = None) -> None:
         horizon = len(factors)
         self.factors, self._step = factors.copy(), step
+        self._resolution = resolution
         self.time: int | None = None  # the newest cell observed
         self.fallback = False
         self._leads = np.arange(horizon)
@@ -60,8 +72,8 @@ class Verifier:
         self._rates = _RATE / np.sqrt(self._leads[:, None] + 1) * np.abs(_SIDE)
         self._memory = max(100, 8 * horizon)
         # Forecasts not yet verified, by (slot of their valid time, lead), less the level that they
-        # started from: the five uncalibrated quantiles, then the calibrated q05 and q95.
-        self._pending = np.full((horizon, horizon, 7), np.nan, np.float32)
+        # started from: the five uncalibrated quantiles, then the calibrated q05, q50 and q95.
+        self._pending = np.full((horizon, horizon, 8), np.nan, np.float32)
         self._starts = np.full(horizon, np.nan)  # by slot of their issue time
         self._verified = 0
         self._means = np.zeros(4)  # model's error, persistence's, coverage, lean to persistence
@@ -82,12 +94,15 @@ class Verifier:
             )
         slot[:] = np.nan
 
+    def calibrate(self, quantiles: Floats, level: float) -> Floats:
+        return snap(stretch(quantiles, self.factors), level, self._resolution)
+
     def issue(self, quantiles: Floats, level: float) -> Floats:
         """Calibrates the forecast made at the newest cell, and keeps it to verify."""
         assert self.time is not None
         now, horizon = self.time // self._step, len(self._leads)
-        calibrated = stretch(quantiles, self.factors)
-        kept = np.concatenate([quantiles, calibrated[:, ::4]], axis=1) - level
+        calibrated = self.calibrate(quantiles, level)
+        kept = np.concatenate([quantiles, calibrated[:, ::2]], axis=1) - level
         self._pending[(now + 1 + self._leads) % horizon, self._leads] = kept
         self._starts[now % horizon] = level
         return calibrated
@@ -99,8 +114,8 @@ class Verifier:
         moved = self.factors[due] + self._rates[due] * (missed - _BEYOND)
         self.factors[due] = moved.clip(-MOST_STRETCH, MOST_STRETCH)
 
-        error, naive = np.abs(moves - kept[:, MEDIAN]).mean(), np.abs(moves).mean()
-        inside = (kept[:, 5] - _NARROWEST_M <= moves) & (moves <= kept[:, 6] + _NARROWEST_M)
+        error, naive = np.abs(moves - kept[:, 6]).mean(), np.abs(moves).mean()
+        inside = (kept[:, 5] - _NARROWEST_M <= moves) & (moves <= kept[:, 7] + _NARROWEST_M)
         # Bounded, so that one missed flood cannot by itself condemn the model.
         lean = (error - naive) / (error + naive + _WORSE_M)
         self._verified += 1

@@ -1,15 +1,75 @@
-"""Linear quantile regression."""
+"""The default: an ensemble of small networks chosen on validation, or something simpler."""
 
-from torch import nn
+from collections import Counter
+from dataclasses import replace
 
-from forebay_device.forecast.inputs.table import TableInputs
+import numpy as np
+
+from forebay_device.errors import ForebayError
+from forebay_trainer.evaluation.scores import mae, pinball
+from forebay_trainer.models import (
+    FIRST_PAPER_MODELS,
+    SECOND_PAPER_MODELS,
+    linear,
+    model_named,
+    persistence,
+)
+from forebay_trainer.table.learning import Variant
+from forebay_trainer.table.selection import Recipe, Selection, greedy
 from forebay_trainer.training.data import Fitted, Trained, TrainingData
-from forebay_trainer.training.fit import Schedule, fit, forecasts
+
+_VARIANTS = [
+    Variant(0.7, placed=True, on_regression=False),
+    Variant(2, placed=True, on_regression=False),
+    Variant(2, placed=False, on_regression=False),
+    Variant(2, placed=True, on_regression=True),
+    Variant(0.7, placed=False, on_regression=True),
+    Variant(6, placed=False, on_regression=True),
+]
+_RECIPE = Recipe(
+    "ensemble", _VARIANTS, hidden=(128, 128), members=10, most_steps=1_500, folds=2, fewest=300
+)
+_QUICK = replace(
+    _RECIPE, variants=_VARIANTS[2:4], hidden=(64, 64), members=2, most_steps=400, folds=1
+)
+_BLEND_PLACES = 10
 
 
 def fit_model(data: TrainingData) -> Trained:
-    inputs = TableInputs(move=0.05)
-    train, validation = data.examples(inputs, data.train), data.examples(inputs, data.validation)
-    network = nn.Sequential(nn.Linear(63, data.horizon * 5), nn.Unflatten(1, (data.horizon, 5)))
-    fit([network], train, validation, Schedule(10, 128, 0.01, patience=3), data, "linear")
-    return [Fitted("linear", inputs, [network], validation, forecasts([network], validation))], []
+    recipe, steps = _QUICK if data.settings.effort == "quick" else _RECIPE, len(data.cells)
+    if steps >= recipe.needs(data.horizon):
+        fitted, choices = Selection(data, recipe).fit()
+        members = [fitted]
+    else:
+        short = f"{steps} usable steps are too few for networks ({recipe.needs(data.horizon)})"
+        if steps < linear.RECIPE.needs(data.horizon):
+            return [], [f"persistence: {short}, or even for a regression"]
+        members, choices = linear.fit_model(data)[0], [f"a linear model: {short}"]
+    if data.settings.effort == "thorough":
+        members, blended = _blend_with_papers(members[0], data)
+        choices += blended
+
+    truth, naive = data.truth(data.validation), persistence.held_out(data)
+    ours = np.sum([member.weight * member.held_out for member in members], axis=0)
+    if all(score(ours, truth) >= score(naive, truth) for score in (mae, pinball)):
+        return [], ["persistence: no model beat it on validation"]
+    return members, choices
+
+
+def _blend_with_papers(own: Fitted, data: TrainingData) -> Trained:
+    candidates, choices = [own], []
+    for name in (*FIRST_PAPER_MODELS, *SECOND_PAPER_MODELS):
+        try:
+            candidates += model_named(name)(data)[0]
+        except ForebayError as error:
+            choices.append(f"{name} was not tried: {error}")
+    truth = data.truth(data.validation)
+    places = Counter(greedy(np.stack([c.held_out for c in candidates]), truth, _BLEND_PLACES))
+    if own.inputs.takes_plans and data.settings.known_ahead:
+        places[0] = max(places[0], 1)  # the papers' networks take no plans
+    members = []
+    for index, candidate in enumerate(candidates):
+        weight, error = places[index] / places.total(), mae(candidate.held_out, truth)
+        choices.append(f"{candidate.name}: validation MAE {error:.4f} m, weight {weight:.0%}")
+        members += [replace(candidate, weight=weight)] if weight else []
+    return members, choices

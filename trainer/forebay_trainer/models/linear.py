@@ -1,15 +1,12 @@
-"""Linear quantile regression."""
+"""Linear quantile regression on the default model's features."""
 
-from torch import nn
+from forebay_trainer.table.learning import Variant
+from forebay_trainer.table.selection import Recipe, Selection
+from forebay_trainer.training.data import Trained, TrainingData
 
-from forebay_device.forecast.inputs.table import TableInputs
-from forebay_trainer.training.data import Fitted, Trained, TrainingData
-from forebay_trainer.training.fit import Schedule, fit, forecasts
+_VARIANTS = [Variant(decay, False, start) for start in (True, False) for decay in (2, 20)]
+RECIPE = Recipe("linear", _VARIANTS, hidden=(), members=1, most_steps=600, folds=1, fewest=100)
 
 
 def fit_model(data: TrainingData) -> Trained:
-    inputs = TableInputs(move=0.05)
-    train, validation = data.examples(inputs, data.train), data.examples(inputs, data.validation)
-    network = nn.Sequential(nn.Linear(63, data.horizon * 5), nn.Unflatten(1, (data.horizon, 5)))
-    fit([network], train, validation, Schedule(10, 128, 0.01, patience=3), data, "linear")
-    return [Fitted("linear", inputs, [network], validation, forecasts([network], validation))], []
+    return [Selection(data, RECIPE).fit()[0]], []

@@ -1,0 +1,128 @@
+"""Trains an ensemble: every member at once, each on batches of its own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from forebay_device.arrays import Bools, Floats
+from forebay_device.forecast.inputs.planned import settings_only
+from forebay_device.forecast.quantiles import LEVELS
+from forebay_trainer.table.network import Ensemble, Layout, quantiles
+from forebay_trainer.table.regression import regress
+from forebay_trainer.training.data import Examples, TrainingData
+
+_BATCH = 128
+_RATE = 5e-3
+_DROPOUT = 0.1
+_WARM_UP = 0.05
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One way to train a member. Which suits a gauge is for validation to say."""
+
+    decay: float  # weight decay: records hold few independent floods, so it is strong
+    placed: bool  # it is told the level's band and the season
+    on_regression: bool
+
+    def __str__(self) -> str:
+        start = "correcting a regression" if self.on_regression else "from persistence"
+        place = "with" if self.placed else "without"
+        return f"{start}, {place} level bands and season, weight decay {self.decay:g}"
+
+
+@dataclass(frozen=True)
+class Course:
+    """What all the ensembles of one model share."""
+
+    data: TrainingData
+    layout: Layout
+    hidden: tuple[int, ...]
+    most_steps: int
+    epochs: int = 30
+
+    def learn(
+        self, variants: Sequence[Variant], examples: Examples, use: Bools, task: str
+    ) -> Ensemble:
+        given, device = examples.given, self.data.device
+        rows, scale = given.arrays[0][use], given.scale[use, None]
+        target = (examples.truth[use] - given.offset[use, None]) / scale
+        _, _, linear, controls = self.layout.split(torch.from_numpy(rows))
+        # Fitted beside the planned settings and then used without them, the regression gives the
+        # level if all stays as it is set. Their effect is left to the part that keeps its sign.
+        controlled, features = bool(controls.any()), linear.numpy()
+        if controlled:
+            features = np.hstack([features, settings_only(controls.numpy(), self.data.horizon)])
+        regression = regress(features, target)
+        lead_scale = np.minimum(_usual(target), _usual(target - features @ regression))
+        regression = regression[: self.layout.linear]
+        on_regression = [variant.on_regression for variant in variants]
+        ensemble = Ensemble(
+            self.layout, self.hidden, regression, on_regression, lead_scale, controlled
+        )
+        # Halfway between a loss in metres, which a few floods would rule, and a scaled one.
+        weight = ~np.isnan(target) * np.sqrt(scale / scale.mean() / lead_scale / lead_scale.mean())
+        inputs, targets, weights = (
+            torch.as_tensor(array, dtype=torch.float32).to(device)
+            for array in (rows, np.nan_to_num(target), weight / weight.size * len(weight) / _BATCH)
+        )
+        self._descend(ensemble.to(device), variants, inputs, targets, weights, task)
+        return ensemble.eval()
+
+    def _descend(
+        self,
+        ensemble: Ensemble,
+        variants: Sequence[Variant],
+        rows: Tensor,
+        target: Tensor,
+        weight: Tensor,
+        task: str,
+    ) -> None:
+        epochs = self.data.settings.epochs or self.epochs
+        steps = min(self.most_steps, max(epochs * len(rows) // _BATCH, 5 * epochs))
+        weights = [value for name, value in ensemble.named_parameters() if name.endswith("weight")]
+        decay = rows.new_tensor([variant.decay for variant in variants])[:, None, None]
+        placed = rows.new_tensor([variant.placed for variant in variants])[:, None, None]
+        # The optimizer has no fused form on PyTorch's meta device, which tests stand in for a GPU.
+        optimizer = torch.optim.Adam(
+            ensemble.parameters(), betas=(0.9, 0.97), fused=not rows.is_meta
+        )
+        levels, thin = rows.new_tensor(LEVELS)[:, None], _Dropout(rows, len(variants))
+        with self.data.bar(task, steps) as bar:
+            for step in range(steps):
+                rate = _RATE * min(
+                    (step + 1) / steps / _WARM_UP, (1 - step / steps) / (1 - _WARM_UP)
+                )
+                optimizer.param_groups[0]["lr"] = rate
+                batch = torch.randint(len(rows), (len(variants), _BATCH), device=rows.device)
+                output = quantiles(*ensemble.members(rows[batch], thin))
+                # The pinball loss's gradient, which costs less than the loss.
+                above = (output > target[batch][..., None, :]).to(output.dtype)
+                optimizer.zero_grad()
+                torch.autograd.backward(output, (above - levels) * weight[batch][..., None, :])
+                optimizer.step()
+                with torch.no_grad():
+                    for layer in weights:
+                        layer.mul_(1 - rate * decay)
+                    weights[0][:, self.layout.state :].mul_(placed)
+                bar.update()
+
+
+class _Dropout:
+    """Slices of one long random mask: drawing a new one would take a third of each step."""
+
+    def __init__(self, rows: Tensor, members: int) -> None:
+        length = 2 * members * _BATCH * max(rows.shape[1], 256)
+        self._mask = (torch.rand(length, device=rows.device) > _DROPOUT) / (1 - _DROPOUT)
+
+    def __call__(self, values: Tensor) -> Tensor:
+        start = int(torch.randint(len(self._mask) - values.numel(), ()))
+        return values * self._mask[start : start + values.numel()].view(values.shape)
+
+
+def _usual(errors: Floats) -> Floats:
+    known = ~np.isnan(errors)
+    return np.asarray(np.abs(np.nan_to_num(errors)).sum(0) / known.sum(0).clip(1) + 1e-3)
