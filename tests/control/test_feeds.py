@@ -99,7 +99,7 @@ def test_home_assistant_shows_nothing_that_has_expired(desk):
         ]
 
     assert states(NOW) == ["2.4", "2.0", "0.3", "3.6", "2.5", "expected"]
-    assert set(states(NOW + 3 * HOUR)) == {"None"}
+    assert states(NOW + 3 * HOUR) == ["None"] * 5 + ["unknown"]
     for entity in entities.values():
         assert 2 * HOUR <= entity["expire_after"] < 3 * HOUR
         template = entity["availability"][0]["value_template"]

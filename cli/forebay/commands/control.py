@@ -81,10 +81,12 @@ def control_room(
     home_assistant: bool,
 ) -> None:
     """Serve a live, read-only page of every station."""
-    from forebay_control.web import server
-    from forebay_device.station.service import log_to_stderr
+    import structlog
 
-    log_to_stderr()
+    from forebay_control.web import server
+
+    plain = [structlog.processors.format_exc_info, structlog.processors.LogfmtRenderer()]
+    structlog.configure(plain, logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     page = server.Page(host, port, page_password_file, page_cert_file, page_key_file)
     folder = state_dir or _usual_state_dir(broker)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -44,7 +44,7 @@ def simulated() -> Scenario:
     fen.future.loc[broken, LEVEL] = -9999.0
     abbey = site("abbey", "Abbey Weir", 9, River(), {})
     lock = site("lock", "Town Lock", 4, River(daily_m3s=5.0, pool_km2=1.0), {})
-    about = "Four simulated sluices: a flood is coming to one, and another's sensor will fail."
+    about = "Four simulated sluices: one will flood, one's sensor will fail, one needs a model."
     return Scenario(about, 12, [mill, fen, abbey], lock)
 
 

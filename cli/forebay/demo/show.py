@@ -22,6 +22,8 @@ from forebay_device.mqtt.link import Link
 from forebay_device.station.clock import Clock, ManualClock
 from forebay_device.station.daemon import Station
 from forebay_device.updates import keys
+from forebay_trainer.host.daemon import Host
+from forebay_trainer.host.settings import HostSettings
 from forebay_trainer.training.pipeline import train
 from forebay_trainer.training.settings import TrainSettings
 from forebay_trainer.wording import span
@@ -88,7 +90,9 @@ def _stations(
         key_file = folder / "host.key"
         model = {"horizon": scenario.horizon, "trusted_keys": [keys.generate(key_file)]}
         running.append(commissioned(scenario.newcomer, folder, broker, clock, model))
-        # HOST
+        machine = {"state_dir": folder / "_host", "key_file": key_file, "reports": False}
+        tables = {"host": machine, "mqtt": broker, "training": {"effort": "quick"}}
+        stack.enter_context(Host(HostSettings.model_validate(tables), clock))
     return [stack.enter_context(each) for each in running]
 
 

@@ -56,10 +56,9 @@ def discovery(station: Station) -> dict[str, dict[str, Any]]:
 
     for each in station.alarm.thresholds[:_MOST_THRESHOLDS] if station.alarm else ():
         chosen = f"value_json.thresholds | selectattr('name', 'eq', {_literal(each.name)})"
-        state = f"({chosen} | map(attribute='state') | reject('eq', 'unknown') | first)"
-        value = f"({state} | default(None)) if {_UNEXPIRED} else None"
-        options = {"device_class": "enum", "options": ["active", "expected", "clear"]}
-        add(f"alarm_{each.name}", f"{each.name} alarm", "alarm", _template(value), beat, **options)
+        state = f"({chosen} | map(attribute='state') | first | default('unknown'))"
+        value = f"{state} if {_UNEXPIRED} else 'unknown'"
+        add(f"alarm_{each.name}", f"{each.name} alarm", "alarm", _template(value), beat)
 
     node = f"forebay_{_slug(station.id)}"
     online = f"'online' if value_json.online and {_UNEXPIRED} else 'offline'"

@@ -33,6 +33,8 @@ export class StationRow {
   }
 
   show(row) {
+    if (row === this.row) return;
+    this.row = row;
     const { alarm, words } = row;
     const classes = ["row", `is-${row.condition}`, `alarm-${alarm.state}`];
     if (alarm.last_known) classes.push(`was-${alarm.last_known}`);
