@@ -153,9 +153,10 @@ def running(site, heard, cache):
 
 
 def resident(process):
-    """The most that the process has held."""
+    """What the process holds, and the most that it has held."""
     status = Path(f"/proc/{process.pid}/status").read_text()
-    return f"{int(status.partition('VmHWM:')[2].split()[0]) * 1024 / 1e6:.0f} MB"
+    now, peak = (int(status.partition(key)[2].split()[0]) / 976.56 for key in ("VmRSS:", "VmHWM:"))
+    return f"{now:.0f} ({peak:.0f}) MB"
 
 
 def in_real_time(site, heard, idle_s):
@@ -163,7 +164,7 @@ def in_real_time(site, heard, idle_s):
         found = {
             "first start, to forecast": until("forecast"),
             "first start, to components": until("components"),
-            "first start, peak memory": resident(process),
+            "first start, memory (peak)": resident(process),
         }
     with running(site, heard, site.folder / "cache") as (process, until):
         found["restart, to forecast"] = until("forecast")
@@ -171,7 +172,7 @@ def in_real_time(site, heard, idle_s):
         before = sum(process.cpu_times()[:2])
         time.sleep(idle_s)
         used = sum(process.cpu_times()[:2]) - before
-        return found | {"idle CPU": f"{used / idle_s:.2%}", "peak memory": resident(process)}
+        return found | {"idle CPU": f"{used / idle_s:.2%}", "memory (peak)": resident(process)}
 
 
 def command_time(*arguments):
@@ -195,7 +196,7 @@ def at_scale(site, heard, cache, rows):
         found["start, to forecast"] = until("forecast")
         found["start, to a backlog of 5% sent"] = until("reading", waiting)
         until("components")
-        return found | {"peak memory": resident(process)}
+        return found | {"memory (peak)": resident(process)}
 
 
 def show(columns):

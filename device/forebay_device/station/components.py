@@ -4,11 +4,14 @@ import threading
 from collections.abc import Callable
 from functools import cache
 
+import numpy as np
+
 from forebay_device import decomposition
 from forebay_device.guard import guarded
 from forebay_device.messages.base import utc
 from forebay_device.messages.components import Component, Components
 from forebay_device.series.grid import Grid
+from forebay_device.station.footprint import release_compiler
 
 SETTINGS = decomposition.DecompositionSettings()
 NEWEST_VALUES = 48
@@ -18,7 +21,11 @@ _PREPARING = threading.Lock()  # stations that share a process compile once betw
 
 @cache
 def _prepared() -> "decomposition.RollingDecomposition":
-    return decomposition.RollingDecomposition(SETTINGS)
+    decompose = decomposition.RollingDecomposition(SETTINGS)
+    if parts := decompose(np.arange(16.0)):  # each kernel is loaded by its first call
+        _ = parts.entropies
+    guarded(release_compiler)
+    return decompose
 
 
 class Decomposer:
