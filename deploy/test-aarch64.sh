@@ -47,7 +47,8 @@ wheel=$(echo "$work"/wheel/*.whl)
 arm_pip --target "$work/forebay" --no-deps "$wheel"
 if ! cat pyproject.toml deploy/test-aarch64.sh | cmp -s - "$work/site/made-from"; then
     rm -rf "$work/site"
-    arm_pip --target "$work/site" "$wheel" hypothesis onnx psutil pymodbus pytest pytest-timeout scipy
+    arm_pip --target "$work/site" "$wheel" \
+        hypothesis onnx pandas psutil pymodbus pytest pytest-timeout scipy
     cat pyproject.toml deploy/test-aarch64.sh >"$work/site/made-from"
 fi
 
