@@ -16,15 +16,11 @@ from forebay_trainer.evaluation.hindcast import Hindcast
 from forebay_trainer.evaluation.placing import Placed
 from forebay_trainer.evaluation.scores import overall, water_marks
 from forebay_trainer.models import FIRST_PAPER_MODELS, SECOND_PAPER_MODELS, model_named
-from forebay_trainer.papers.components import FIRST_PAPER
 from forebay_trainer.records import grid_record, read_record
 from forebay_trainer.training.data import TrainingData
 from forebay_trainer.training.fit import forecasts
 from forebay_trainer.training.pipeline import train
 from forebay_trainer.training.settings import TrainSettings
-
-# The first paper's method at Forebay's sizes and schedule, which cost a twentieth of the paper's.
-SMALL = FIRST_PAPER | {"dropout": 0, "decay": "cosine", "most_steps": 500}
 
 
 class WholeRecord(ComponentInputs):
@@ -116,16 +112,19 @@ def row(model, way, scores, *more):
 
 def first_paper(frame, effort, models, published):
     experiment = Experiment(frame[["level"]].resample("1D").mean(), 0.09, effort)
-    method = {"preset": "paper"} if published else {"options": SMALL}
     heading("First paper, daily means at the gate", experiment, "R2 (abs.)")
-    for model in ("persistence", *(name for name in FIRST_PAPER_MODELS if name in models)):
-        trials = {"default": experiment.deployed(model)}
-        if model != "persistence":
-            trials["paper, past only"] = experiment.deployed(model, **method)
-            ways = "paper, whole record", "  the same, run live"
-            trials |= zip(ways, experiment.leaky(model, **method), strict=True)
-        for way, trial in trials.items():
-            row(model, way, scores := overall(trial), scores.r2_absolute)
+
+    def show(model, way, trial):
+        row(model, way, scores := overall(trial), scores.r2_absolute)
+
+    show("persistence", "default", experiment.deployed("persistence"))
+    for model in (name for name in FIRST_PAPER_MODELS if name in models):
+        show(model, "default", experiment.deployed(model))
+        if published or model == FIRST_PAPER_MODELS[0]:
+            leaky, live = experiment.leaky(model, preset="paper")
+            show(model, "preset, whole record", leaky)
+            show(model, "  the same, run live", live)
+            show(model, "preset, past only", experiment.deployed(model, preset="paper"))
 
 
 def second_paper(frame, effort, models):
@@ -150,7 +149,9 @@ def second_paper(frame, effort, models):
 )
 @click.option("--paper", type=click.Choice(["first", "second"]), help="Only this paper.")
 @click.option("--model", "models", multiple=True, help="Only this model.")
-@click.option("--published", is_flag=True, help="The first paper's own sizes and epochs.")
+@click.option(
+    "--published", is_flag=True, help="Run the first paper's preset on its comparisons too."
+)
 @click.option("--quick", is_flag=True, help="The two headline models, briefly trained.")
 def main(gauges, paper, models, published, quick):
     every = FIRST_PAPER_MODELS + SECOND_PAPER_MODELS

@@ -25,7 +25,7 @@ def export_member(fitted: Fitted, format: str) -> tuple[Member, dict[str, bytes]
         if share < LEAST_INT8_SHARE:
             raise ForebayError(
                 f"the export of {name} failed its check: {share:.0%} of its weights are int8, and "
-                f"{LEAST_INT8_SHARE:.0%} must be"
+                f"{LEAST_INT8_SHARE:.0%} must be. Biases stay floats, so make the layers wider"
             )
         shares.append(share)
         outputs.append(load_network(name, files[name])(array))

@@ -19,6 +19,7 @@ Depth = Annotated[int, Field(ge=1, le=8)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 Count = Annotated[int, Field(ge=1)]
 Rate = Annotated[float, Field(gt=0, le=1)]
+Decay = Literal["cosine", "halfway", "none"]
 Lookback = Annotated[int, Field(ge=2, le=MAX_LOOKBACK)]
 Channels = Annotated[tuple[Width, ...], Field(min_length=1, max_length=8)]
 
@@ -67,7 +68,7 @@ class StepModel(BaseModel):
 
     loss: Literal["pinball", "squared", "insensitive"] = "pinball"
     rate: Rate = 0.004
-    decay: Literal["cosine", "halfway", "none"] = "cosine"
+    decay: Decay = "cosine"
     weight_decay: float = Field(default=0.3, ge=0, le=100)
     batch: Count = 64
     epochs: Count = 40
