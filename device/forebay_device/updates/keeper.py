@@ -54,16 +54,20 @@ class Keeper:
                     self._switch(model, version, previous)
 
     def forecast_made(self) -> None:
-        station, run = self._station, self._shelf.state.run
+        station = self._station
         if station.forecasting.failure:
             return
         self._failures = 0
         if self.probation and (grid := station.forecasting.grid):
             self.probation.observe(grid, station.settings.station.zone)
             self._judge(self.probation)
-        if run and run.version == self._version and not run.has_forecast:
+
+    def ticked(self) -> None:
+        """The model has made any forecast that was due, and the daemon is still here."""
+        run = self._shelf.state.run
+        if run and run.version == self._version and not run.has_ticked:
             with self._shelf.change() as state:
-                state.run = run.model_copy(update={"has_forecast": True})
+                state.run = run.model_copy(update={"has_ticked": True})
                 if (running := state.find(run.version)) and not running.on_probation:
                     running.crashes = 0
 
@@ -90,11 +94,11 @@ class Keeper:
         return models[-1].version if models else 0
 
     def _count_crash(self, run: Run) -> None:
-        """A power cut is no fault of the model's, unless the model never got to forecast."""
+        """A power cut is no fault of the model's, unless the daemon never got through a tick."""
         clock = self._station.clock
         with self._shelf.change() as state:
             state.run, model = None, state.find(run.version)
-            if model and (not run.has_forecast or (model.on_probation and run.boot == clock.boot)):
+            if model and (not run.has_ticked or (model.on_probation and run.boot == clock.boot)):
                 model.crashes += 1
                 if model.crashes >= MOST_CRASHES:
                     why = f"the daemon crashed {model.crashes} times while running it"

@@ -12,9 +12,11 @@ from forebay_device.forecast.quantiles import MEDIAN
 from forebay_device.forecast.windows import windows_at
 from forebay_device.series.grid import Grid
 
-# Clearly worse: (times the old error, plus metres, on this share of steps, after so many horizons,
-# and at least so many steps). Errors come in runs, so a small difference needs long to show.
-_CLEARLY_WORSE = ((1.25, 0.002, 2 / 3, 2.0, 48), (3.0, 0.02, 0.9, 1.0, 10))
+# Errors come in runs of about a horizon, so few runs must show a large difference: after one, five
+# times the old error; after four, twice; and after sixteen, a quarter more.
+_SHORTEST_RUN, _ONE_RUN_WORSE, _LEAST_WORSE = 10, 4.0, 0.25
+_ONE_RUN_WORSE_M, _LEAST_WORSE_M = 0.03, 0.005  # on still water, persistence beats any model
+_WORSE_SHARE = 2 / 3  # of the steps, so that one missed flood does not decide it
 
 
 def usual_length(horizon: int) -> int:
@@ -35,13 +37,13 @@ class Tally(BaseModel):
         self.error_m += (error_m - self.error_m) / self.steps
         self.old_error_m += (old_error_m - self.old_error_m) / self.steps
 
-    def clearly_worse(self, horizon: int, length: int) -> bool:
-        return any(
-            self.steps >= min(max(horizons * horizon, steps), length)
-            and self.error_m > times * self.old_error_m + margin_m
-            and self.worse >= share * self.steps
-            for times, margin_m, share, horizons, steps in _CLEARLY_WORSE
-        )
+    def clearly_worse(self, horizon: int) -> bool:
+        runs = self.steps / max(horizon, _SHORTEST_RUN)
+        if runs < 1 or self.worse < _WORSE_SHARE * self.steps:
+            return False
+        times = 1 + max(_ONE_RUN_WORSE / runs, _LEAST_WORSE)
+        margin_m = max(_ONE_RUN_WORSE_M / runs, _LEAST_WORSE_M)
+        return self.error_m > times * self.old_error_m + margin_m
 
     def __str__(self) -> str:
         return (
@@ -59,7 +61,7 @@ class Probation:
 
     @property
     def failed(self) -> bool:
-        return self.tally.clearly_worse(self._horizon, self.length)
+        return self.tally.clearly_worse(self._horizon)
 
     @property
     def served(self) -> bool:

@@ -42,7 +42,7 @@ class Run(BaseModel):
 
     version: int
     boot: str
-    has_forecast: bool = False
+    has_ticked: bool = False
 
 
 class State(BaseModel):

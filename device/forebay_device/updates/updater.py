@@ -61,6 +61,7 @@ class Updater(Extension):
     def tick(self, now: float) -> None:
         if self._thread.ident is None:
             self._thread.start()
+        self._keeper.ticked()
         self._publish_log()
 
     def forecast_made(self, forecast: Forecast) -> None:

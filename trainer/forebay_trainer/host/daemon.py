@@ -38,7 +38,7 @@ from forebay_trainer.host.settings import HostSettings
 _KINDS = ("status", "release", "update", "reading", "history", "model")
 MOST_WAITING_BYTES = 256 << 20  # past this, messages are dropped, and readings fetched again
 _BATCH = 5_000
-_BATCH_EVERY_S, _LOOK_EVERY_S = 0.05, 0.5
+_BATCH_EVERY_S, _LOOK_EVERY_S = 0.05, 0.25
 _SETTLE_S = 1.0  # for retained messages to come, after a connection
 
 log = structlog.get_logger()

@@ -6,7 +6,11 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+
+from tqdm import tqdm
 
 from forebay_device.errors import ForebayError
 from forebay_device.series.durations import format_duration
@@ -47,7 +51,7 @@ def run_here(task: Task, limit_s: float, stop: threading.Event, work: Work = con
     process = context.Process(target=_child, args=(work, task, theirs), daemon=True)
     with ours:
         with theirs:
-            process.start()
+            _start(process)
         try:
             _wait(ours.poll, limit_s, stop)
             result: Outcome | str = ours.recv()
@@ -62,9 +66,20 @@ def run_here(task: Task, limit_s: float, stop: threading.Event, work: Work = con
     return result
 
 
+def _start(process: BaseProcess) -> None:
+    """The server inherits the mask, so a terminal's Ctrl-C cannot break into its imports."""
+    resource_tracker.ensure_running()  # first, since starting it clears the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        process.start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _child(work: Work, task: Task, pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the host, which ends this
     os.nice(5)  # readings come first
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed process leaks
     try:
         pipe.send(work(task))
     except Exception as error:

@@ -1,0 +1,3 @@
+from tests.support.updates import site
+
+__all__ = ["site"]
