@@ -55,7 +55,7 @@ def show(views: Iterator[Overview], console: Console, once: bool) -> None:
 def screen(overview: Overview, width: int, height: int | None = None) -> Group:
     """All that comes from stations goes into `Text`, which reads no markup."""
     rows, wide = overview.stations, width >= 110
-    counts = Counter(row.alarm.state for row in rows) + Counter(row.condition for row in rows)
+    counts = Counter[str](state for row in rows for state in (row.alarm.state, row.condition))
     kinds = ("active", "expected", "offline", "stale", "expired", "degraded", "normal")
     tally = [f"{len(rows)} stations", *(f"{counts[k]} {k}" for k in kinds if counts[k])]
     tally += [f"{overview.malformed} malformed messages skipped"] * bool(overview.malformed)

@@ -56,7 +56,9 @@ def test_the_furthest_mark_passed_names_the_alarm(desk):
         fleet.threshold("expected", in_h=2, name="Overtopping", limit=3.4),
     ]
     desk.hear(*fleet.station("a"), ("a", "alarm", fleet.alarm("a", *marks)))
-    assert desk.row("a").alarm.headline == "Flood now"
+    alarm = desk.row("a").alarm
+    assert (alarm.headline, alarm.in_s) == ("Flood now", 2 * HOUR)
+    assert alarm.detail.endswith("Overtopping in 2 h")
 
 
 @pytest.mark.parametrize(

@@ -85,8 +85,10 @@ def control_room(
 
     from forebay_control.web import server
 
-    plain = [structlog.processors.format_exc_info, structlog.processors.LogfmtRenderer()]
-    structlog.configure(plain, logger_factory=structlog.PrintLoggerFactory(sys.stderr))
+    structlog.configure(
+        [structlog.processors.format_exc_info, structlog.processors.LogfmtRenderer()],
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )
     page = server.Page(host, port, page_password_file, page_cert_file, page_key_file)
     folder = state_dir or _usual_state_dir(broker)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

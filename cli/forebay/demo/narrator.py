@@ -14,7 +14,7 @@ from forebay_device.messages.topics import every_station
 from forebay_device.mqtt.link import Link
 from forebay_trainer.wording import span
 
-_ROW = "{:<16}  {:>8}  {:<29}  {}"
+_ROW = "{}  {:>8}  {:<29}  {}"
 
 
 class Narrator:
@@ -36,7 +36,8 @@ class Narrator:
 
     def heading(self) -> str:
         ahead, earlier = f"forecast for +{self._ahead} (90%)", f"forecast {self._ahead} earlier"
-        return _ROW.format("time", "level, m", ahead, f"{earlier}, and its miss")
+        time = "time".ljust(len(self._when(datetime(2000, 1, 1))))
+        return _ROW.format(time, "level, m", ahead, f"{earlier}, and its miss")
 
     def lines(self) -> Iterator[str]:
         """For what has arrived since the last call."""
@@ -103,5 +104,5 @@ class Narrator:
 def _told(threshold: ThresholdState, now: datetime) -> str:
     if threshold.state == "expected" and threshold.likeliest:
         wait = span((threshold.likeliest - now).total_seconds())
-        return f"is FORECAST in {wait}, with a chance of {threshold.chance:.0%}"
+        return f"is FORECAST in {wait}, with a chance of {min(threshold.chance or 0, 0.99):.0%}"
     return "is REACHED" if threshold.state == "active" else f"is {threshold.state}"

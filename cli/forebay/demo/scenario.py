@@ -51,7 +51,9 @@ def simulated() -> Scenario:
 def replay(record: pd.DataFrame, path: Path) -> Scenario:
     """The last fifth is played, and the model sees only what came before it."""
     grid = regular(record)
-    if grid.index.tz:  # type: ignore[attr-defined]
+    grid = grid.loc[:, (grid.columns == LEVEL) | grid.notna().any().to_numpy()]
+    grid.columns = _channel_names(grid.columns)
+    if zoned := pd.DatetimeIndex(grid.index).tz is not None:
         grid = grid.tz_convert("UTC")
     measured = np.flatnonzero(grid[LEVEL].notna())
     if len(measured) < _FEWEST_STEPS:
@@ -64,5 +66,17 @@ def replay(record: pd.DataFrame, path: Path) -> Scenario:
     id = re.sub(r"[^A-Za-z0-9]+", "_", path.stem).strip("_")[:64] or "record"
     high = round(float(past[LEVEL].quantile(0.98)), 2)
     site = Site(id, path.stem[:120], past, future, [{"name": "High water", "high": high}])
-    about = f"Playing {path.name} from {future.index[0]:%Y-%m-%d %H:%M}, which training never sees."
+    start = f"{future.index[0]:%Y-%m-%d %H:%M}{' UTC' * zoned}"
+    about = f"Playing {path.name} from {start}. Training sees only what came before."
     return Scenario(about, 24 if site.step <= 3600 else 8, [site])
+
+
+def _channel_names(columns: pd.Index) -> list[str]:
+    """A file's headings may hold signs that a sensor's name may not."""
+    names: list[str] = []
+    for column in columns:
+        name = re.sub(r"\W+", "_", column).strip("_")[:62]
+        # "rain (upstream)" was not read as rain, so "rain_upstream" must not be taken for it.
+        name = column if name == column else f"x_{name}"
+        names.append(f"{name[:60]}_{len(names)}" if name in names else name)
+    return names

@@ -37,7 +37,7 @@ class Site:
 
     @property
     def step(self) -> int:
-        return round(self.start - seconds(self.past[-1:])[0])
+        return round(self.start - float(seconds(self.past[-1:])[0]))
 
 
 @contextmanager

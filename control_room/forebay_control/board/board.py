@@ -57,7 +57,9 @@ class Board:
         self.problems: dict[str, str] = {}
         self._lock = threading.Lock()
         # With a history, the broker keeps what is sent during a restart.
-        self.link = Link(broker, history and history.client_id, persistent=history is not None)
+        self.link = Link(
+            broker, history.client_id if history else None, persistent=history is not None
+        )
         for kind in KINDS:
             self.link.subscribe(every_station(kind), self.receive)
         if history:

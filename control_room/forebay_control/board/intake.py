@@ -10,7 +10,7 @@ from forebay_device.messages.kinds import decode
 from forebay_device.messages.topics import split_topic
 
 _STATES = ("good", "degraded", "unavailable")
-_NO_DETAIL = {
+_NO_DETAIL: dict[str, object] = {
     "reasons": [],
     "level_age_s": None,
     "completeness": 1.0,

@@ -13,6 +13,7 @@ from forebay_control.board.warning import Outlook, outlook
 from forebay_control.board.words import duration, plain
 from forebay_device.messages.base import utc
 from forebay_device.messages.forecast import Forecast, Skill
+from forebay_device.messages.update import UpdateStatus
 
 Trend = Literal["rising", "falling", "steady"]
 
@@ -115,7 +116,7 @@ def row(station: Station, now: float, live: bool) -> Row:
             level="no level" if level is None else f"{level:z.2f} m",
             trend=_trend_words(trend, rate, station.step_s),
             age="" if age is None else f"{duration(age)} ago" if age >= 1 else "just now",
-            model=_model_words(forecast),
+            model=_model_words(forecast) + _update_words(status.update if status else None),
             skill=_skill_words(forecast),
         ),
         sketch=_sketch(station, now),
@@ -170,11 +171,17 @@ def _model_words(forecast: ForecastSummary | None) -> str:
     return f"Model {forecast.model}"
 
 
+def _update_words(update: UpdateStatus | None) -> str:
+    if update and update.receiving:
+        return ", update on its way"
+    return ", new, on probation" if update and update.probation else ""
+
+
 def _skill_words(forecast: ForecastSummary | None) -> str:
     if forecast is None or forecast.peak_m is None:
         return ""
     if forecast.model == "persistence":
-        return "it foresees no change"
+        return "the last level, held"
     if (skill := forecast.skill) is None:
         return "not yet verified"
     return f"skill {skill.skill:+z.0%}, {skill.cover90:.0%} in range"

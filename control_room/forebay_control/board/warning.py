@@ -1,6 +1,6 @@
 """The threshold that matters most at a station, and how soon. No I/O."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal
 
@@ -22,7 +22,7 @@ class Outlook:
     threshold: str | None = None
     chance: float | None = None
     likeliest: datetime | None = None
-    in_s: float | None = None  # the time to the threshold, when it is `expected`
+    in_s: float | None = None  # the time to the next threshold that is expected
 
 
 def describe(threshold: ThresholdState) -> str:
@@ -48,20 +48,34 @@ def outlook(station: Station, now: float, live: bool) -> Outlook:
         if worst.state == "expected":
             return Outlook("unknown", f"{name}?", "forecast when last known", "expected", name)
         return Outlook("unknown", "Alarms unknown")
+    if worst.state == "expected":
+        return _expected(worst, now)
     if worst.state == "active":
         detail = f"{describe(worst)}, for {duration(now - worst.since.timestamp())}"
-        return Outlook("active", f"{name} now", detail, threshold=name)
+        reached = Outlook("active", f"{name} now", detail, threshold=name)
+        if lapsed or not (coming := [t for t in alarm.thresholds if t.state == "expected"]):
+            return reached
+        then = _expected(min(coming, key=_urgency), now)
+        return replace(reached, detail=f"{detail}; {then.headline}", in_s=then.in_s)
+    if (chance := worst.chance or 0.0) < _WORTH_A_MENTION:
+        return Outlook("clear", "Clear", chance=worst.chance)
+    detail = f"{_odds(chance)} of {name}"
+    return Outlook("clear", "Clear", detail, None, name, chance, worst.likeliest)
 
-    chance, likeliest = worst.chance or 0.0, worst.likeliest
+
+def _expected(threshold: ThresholdState, now: float) -> Outlook:
+    name, chance, likeliest = plain(threshold.name, 80), threshold.chance, threshold.likeliest
     wait = max(likeliest.timestamp() - now, 0) if likeliest else None
-    if worst.state == "clear":
-        soon = f"{chance:.0%} chance of {name}" if chance >= _WORTH_A_MENTION else ""
-        return Outlook("clear", "Clear", soon, None, name if soon else None, chance, likeliest)
     when = "forecast" if wait is None else f"in {duration(wait)}" if wait else "is due"
-    detail = f"{chance:.0%} chance, {describe(worst)}"
-    if wait and worst.earliest and likeliest and worst.earliest < likeliest:
-        detail += f"; earliest in {duration(worst.earliest.timestamp() - now)}"
+    detail = describe(threshold) + (f", {_odds(chance)}" if chance else "")
+    if wait and threshold.earliest and likeliest and threshold.earliest < likeliest:
+        detail += f"; earliest in {duration(threshold.earliest.timestamp() - now)}"
     return Outlook("expected", f"{name} {when}", detail, None, name, chance, likeliest, wait)
+
+
+def _odds(chance: float) -> str:
+    """No forecast is certain."""
+    return f"{min(chance, 0.99):.0%} chance"
 
 
 def _urgency(threshold: ThresholdState) -> tuple[float, float]:

@@ -200,8 +200,10 @@ function components({ components: message }, row, zone) {
     const x = values.map((_, i) => zone.exact(seconds(message.time) - (values.length - 1 - i) * message.step_s));
     return line(asText(name), x, values, { color: colour("water"), width: 1.5 }, { yaxis: axisName(at), showlegend: false });
   });
-  const panels = parts.map(({ name, entropy }) => ({
-    title: `${asText(name)}, H ${entropy.toFixed(2)}`, rems: 1.6, axis: { showgrid: false, tickformat: ".3~f" },
+  const panels = parts.map(({ name, entropy, values }) => ({
+    title: `${asText(name)}, H ${entropy.toFixed(2)}: ${Math.min(...values).toFixed(3)} to ${Math.max(...values).toFixed(3)} m`,
+    rems: 1.6,
+    axis: { showgrid: false, showticklabels: false },
   }));
   return { traces, panels };
 }

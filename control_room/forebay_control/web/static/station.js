@@ -92,19 +92,20 @@ function skill({ forecast }) {
 function thresholds({ alarm, overview }, row, zone) {
   const current = alarm && overview.connected && row.online !== false && seconds(alarm.expires) > seconds(overview.now);
   const lines = (alarm?.thresholds ?? []).map((each) => {
-    const state = current ? each.state : "unknown";
+    const state = current && (each.state === "active" || !row.forecast?.expired) ? each.state : "unknown";
     const limit = `${{ high: "above", low: "below" }[each.kind] ?? `${each.kind} of`} ${metres(each.limit)}`;
-    const ahead = current && state !== "active";
+    const ahead = state === "expected" || state === "clear";
     return [
       each.name, limit + (each.per_s ? ` in ${duration(each.per_s)}` : ""), [STATES[state], `state ${state}`],
-      [ahead && each.chance !== null ? percent(each.chance) : "", "number"], [ahead ? zone.short(each.likeliest) : "", "time"],
+      [ahead && each.chance !== null ? percent(Math.min(each.chance, 0.99)) : "", "number"], [ahead ? zone.short(each.likeliest) : "", "time"],
     ];
   });
   const heads = ["Name", "Limit", "State", ["Chance", "number"], "Likeliest"];
   setTable(byId("thresholds"), heads, lines, alarm ? "The station has no thresholds." : "None has been reported.");
 }
 
-function sensors({ status, reading, past }, row, zone) {
+function sensors({ status, reading, past, overview }, row, zone) {
+  const silent = row.online === false || seconds(status?.expires) < seconds(overview.now);
   const channels = new Set([...Object.keys(status?.sensors ?? {}), ...Object.keys(reading?.values ?? {})]);
   const lines = [...channels].map((name) => {
     const value = reading?.values[name] ?? null;
@@ -112,7 +113,7 @@ function sensors({ status, reading, past }, row, zone) {
       ?? { state: FLAGS[reading.flags[name] ?? 2], value, last_good: value === null ? null : reading.time };
     const newer = value !== null && !(seconds(health.last_good) > seconds(reading.time));
     const [good, time] = newer ? [value, reading.time] : [health.value, health.last_good];
-    const state = row.online === false ? "unknown" : health.state;
+    const state = silent ? "unknown" : health.state;
     const unit = unitOf(status?.units[name] ?? (name === "level" ? "m" : ""));
     return [
       name, state === "ok" ? "✓ ok" : [`! ${state}${health.detail ? `: ${health.detail}` : ""}`, "state fault"],
