@@ -63,7 +63,7 @@ def hindcast(
 
 
 def score(bundle: Bundle | PathLike, record: pd.DataFrame, *, planned: bool = True) -> pd.DataFrame:
-    """Scores by lead, then over all leads, high water and low water, for the time after training."""
+    """Scores after the training period: by lead, then over all, at high and at low water."""
     run = hindcasting.hindcast(_loaded(bundle), records.tidy(record), None, planned)
     return tables.frame(Judgement(run))
 

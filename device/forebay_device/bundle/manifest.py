@@ -8,12 +8,11 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
-from forebay_device.arrays import Floats
 from forebay_device.errors import ForebayError
+from forebay_device.forecast.calibration import MOST_STRETCH, Calibration
 from forebay_device.forecast.inputs import AnyInputs
 from forebay_device.forecast.inputs.base import MAX_WINDOW
 from forebay_device.forecast.quantiles import LEVELS
-from forebay_device.forecast.verification import MOST_STRETCH
 from forebay_device.forecast.windows import Windows
 from forebay_device.series.channels import LEVEL
 from forebay_device.series.durations import MAX_STEP_S, MIN_STEP_S, format_duration
@@ -100,9 +99,7 @@ class Manifest(_Part):
     channels: tuple[Channel, ...] = Field(min_length=1, max_length=MAX_CHANNELS)
     known_ahead: tuple[str, ...] = ()
     members: tuple[Member, ...] = ()  # none for persistence
-    calibration: list[list[float]] | None = None  # (lead, quantile): the factors to start from
-    # The gauge's resolution in metres, if the median gains by being a level that it can read.
-    resolution: float | None = Field(default=None, gt=0)
+    calibration: Calibration | None = None
     settings: dict[str, JsonValue] = {}
     # By network: the mean weight that its attention puts on each step read, the oldest first.
     attention: dict[str, tuple[float, ...]] = {}
@@ -121,8 +118,8 @@ class Manifest(_Part):
             raise ValueError("the members' weights must sum to 1")
         if any(member.inputs.window > MAX_WINDOW for member in self.members):
             raise ValueError(f"a window may hold at most {MAX_WINDOW} steps")
-        factors = self.factors()
-        if factors.shape != (self.horizon, len(LEVELS)) or np.abs(factors).max() > MOST_STRETCH:
+        factors = np.array(self.starting_calibration.factors)
+        if factors.shape != (2, self.horizon, len(LEVELS)) or np.abs(factors).max() > MOST_STRETCH:
             raise ValueError("the calibration does not fit the horizon")
         return self
 
@@ -134,8 +131,9 @@ class Manifest(_Part):
     def oldest_level(self) -> int:
         return oldest_level(self.horizon)
 
-    def factors(self) -> Floats:
-        return np.array(self.calibration or np.zeros((self.horizon, len(LEVELS))), float)
+    @property
+    def starting_calibration(self) -> Calibration:
+        return self.calibration or Calibration.neutral(self.horizon)
 
     def identity(self) -> str:
         """The same for two bundles only if they forecast alike."""

@@ -26,7 +26,7 @@ class Forecaster:
         """`state` is an earlier `state()`. Another model's is ignored."""
         self.model, manifest = model, model.manifest
         self._manifest = manifest
-        self._verifier = Verifier(manifest.factors(), manifest.step, manifest.resolution)
+        self._verifier = Verifier(manifest.starting_calibration, manifest.step)
         self._identity = self._manifest.identity()
         if state:
             self._verifier.restore(state, self._identity)
@@ -126,7 +126,8 @@ class Forecaster:
         quantiles = self._verifier.issue(prediction.quantiles[row], prediction.level[row])
         if self._falls_back() and not np.isnan(quantiles[0, 0]):
             window = windows.take(np.array([row]))
-            return self.model.baseline(window.without_newest_level() if set_aside else window)[0]
+            window = window.without_newest_level() if set_aside else window
+            return self._verifier.shaken(self.model.baseline(window)[0])
         return quantiles
 
     def _falls_back(self) -> bool:

@@ -19,20 +19,21 @@ from forebay_trainer.table.selection import Recipe, Selection, greedy
 from forebay_trainer.training.data import Fitted, Trained, TrainingData
 
 _VARIANTS = [
-    Variant(0.7, placed=True, on_regression=False),
-    Variant(2, placed=True, on_regression=False),
-    Variant(2, placed=False, on_regression=False),
-    Variant(2, placed=True, on_regression=True),
-    Variant(0.7, placed=False, on_regression=True),
-    Variant(6, placed=False, on_regression=True),
+    Variant(0.7, placed=True, on_regression=False, deep=True),
+    Variant(2, placed=True, on_regression=False, deep=True),
+    Variant(1.5, placed=True, on_regression=False, deep=False),
+    Variant(1.5, placed=True, on_regression=True, deep=True),
+    Variant(1.5, placed=False, on_regression=True, deep=False),
+    Variant(3, placed=False, on_regression=False, deep=True),
 ]
 _RECIPE = Recipe(
-    "ensemble", _VARIANTS, hidden=(128, 128), members=10, most_steps=1_500, folds=2, fewest=300
+    "ensemble", _VARIANTS, hidden=(128, 128, 128), members=10, most_steps=1_500, folds=2, fewest=300
 )
 _QUICK = replace(
-    _RECIPE, variants=_VARIANTS[2:4], hidden=(64, 64), members=2, most_steps=400, folds=1
+    _RECIPE, variants=_VARIANTS[1:4:2], hidden=(64, 64), members=2, most_steps=400, folds=1
 )
 _BLEND_PLACES = 10
+_NO_GAIN_M = 1e-4
 
 
 def fit_model(data: TrainingData) -> Trained:
@@ -51,7 +52,7 @@ def fit_model(data: TrainingData) -> Trained:
 
     truth, naive = data.truth(data.validation), persistence.held_out(data)
     ours = np.sum([member.weight * member.held_out for member in members], axis=0)
-    if all(score(ours, truth) >= score(naive, truth) for score in (mae, pinball)):
+    if all(score(ours, truth) > score(naive, truth) - _NO_GAIN_M for score in (mae, pinball)):
         return [], ["persistence: no model beat it on validation"]
     return members, choices
 

@@ -18,6 +18,9 @@ _BATCH = 128
 _RATE = 5e-3
 _DROPOUT = 0.1
 _WARM_UP = 0.05
+_AMPLITUDE = 0.4  # each example is made larger or smaller by a factor of about e to this
+_SETTING_NOISE = 0.2
+_QUANTILE_WEIGHTS = (1, 1, 3, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -27,11 +30,13 @@ class Variant:
     decay: float  # weight decay: records hold few independent floods, so it is strong
     placed: bool  # it is told the level's band and the season
     on_regression: bool
+    deep: bool  # it has all the hidden layers, not just the first
 
     def __str__(self) -> str:
         start = "correcting a regression" if self.on_regression else "from persistence"
         place = "with" if self.placed else "without"
-        return f"{start}, {place} level bands and season, weight decay {self.decay:g}"
+        depth = "deep" if self.deep else "shallow"
+        return f"{depth}, {start}, {place} level bands and season, weight decay {self.decay:g}"
 
 
 @dataclass(frozen=True)
@@ -84,13 +89,14 @@ class Course:
         epochs = self.data.settings.epochs or self.epochs
         steps = min(self.most_steps, max(epochs * len(rows) // _BATCH, 5 * epochs))
         weights = [value for name, value in ensemble.named_parameters() if name.endswith("weight")]
-        decay = rows.new_tensor([variant.decay for variant in variants])[:, None, None]
-        placed = rows.new_tensor([variant.placed for variant in variants])[:, None, None]
+        settings = [[variant.decay, variant.placed, variant.deep] for variant in variants]
+        decay, placed, deep = rows.new_tensor(settings).T[..., None, None]
         # The optimizer has no fused form on PyTorch's meta device, which tests stand in for a GPU.
         optimizer = torch.optim.Adam(
             ensemble.parameters(), betas=(0.9, 0.97), fused=not rows.is_meta
         )
-        levels, thin = rows.new_tensor(LEVELS)[:, None], _Dropout(rows, len(variants))
+        levels, emphasis = (rows.new_tensor(v)[:, None] for v in (LEVELS, _QUANTILE_WEIGHTS))
+        noise = _Noise(rows, len(variants))
         with self.data.bar(task, steps) as bar:
             for step in range(steps):
                 rate = _RATE * min(
@@ -98,29 +104,57 @@ class Course:
                 )
                 optimizer.param_groups[0]["lr"] = rate
                 batch = torch.randint(len(rows), (len(variants), _BATCH), device=rows.device)
-                output = quantiles(*ensemble.members(rows[batch], thin))
+                varied, size = self._vary(rows[batch], noise)
+                output = quantiles(*ensemble.members(varied, noise.thin))
                 # The pinball loss's gradient, which costs less than the loss.
-                above = (output > target[batch][..., None, :]).to(output.dtype)
+                above = (output > (size * target[batch])[..., None, :]).to(output.dtype)
                 optimizer.zero_grad()
-                torch.autograd.backward(output, (above - levels) * weight[batch][..., None, :])
+                torch.autograd.backward(
+                    output, (above - levels) * emphasis * weight[batch][..., None, :]
+                )
                 optimizer.step()
                 with torch.no_grad():
                     for layer in weights:
                         layer.mul_(1 - rate * decay)
-                    weights[0][:, self.layout.state :].mul_(placed)
+                    weights[0][:, self.layout.motion + self.layout.setting :].mul_(placed)
+                    for layer in ensemble.hidden[1:].parameters():
+                        layer.mul_(deep)
                 bar.update()
 
+    def _vary(self, rows: Tensor, noise: "_Noise") -> tuple[Tensor, Tensor]:
+        """The same events a little larger or smaller and in another setting, and by how much.
 
-class _Dropout:
-    """Slices of one long random mask: drawing a new one would take a third of each step."""
+        A record holds few floods, and the next will not be the size of any of them.
+        """
+        _, seen, linear, controls = self.layout.split(rows)
+        motion, setting = seen[..., : self.layout.motion], seen[..., self.layout.motion :]
+        size = torch.exp(_AMPLITUDE * noise.normal(rows[..., :1]))
+        # Near enough to asinh(size * sinh(motion)), and far quicker.
+        motion += torch.log(size) * torch.tanh(motion)
+        setting += _SETTING_NOISE * noise.normal(setting)
+        linear *= size
+        controls *= size
+        return rows, size
+
+
+class _Noise:
+    """Slices of long random runs: drawing afresh would take a third of each step."""
 
     def __init__(self, rows: Tensor, members: int) -> None:
         length = 2 * members * _BATCH * max(rows.shape[1], 256)
         self._mask = (torch.rand(length, device=rows.device) > _DROPOUT) / (1 - _DROPOUT)
+        self._normal = torch.randn(length, device=rows.device)
 
-    def __call__(self, values: Tensor) -> Tensor:
-        start = int(torch.randint(len(self._mask) - values.numel(), ()))
-        return values * self._mask[start : start + values.numel()].view(values.shape)
+    def thin(self, values: Tensor) -> Tensor:
+        return values * self._slice(self._mask, values)
+
+    def normal(self, like: Tensor) -> Tensor:
+        return self._slice(self._normal, like)
+
+    @staticmethod
+    def _slice(run: Tensor, like: Tensor) -> Tensor:
+        start = int(torch.randint(len(run) - like.numel(), ()))
+        return run[start : start + like.numel()].view(like.shape)
 
 
 def _usual(errors: Floats) -> Floats:

@@ -18,14 +18,19 @@ class Layout:
     """The widths of a row's parts, in the order that `TableInputs.blocks` gives them."""
 
     mode: int
-    state: int
+    motion: int  # what grows with the size of an event, through arcsinh
+    setting: int
     place: int
     linear: int
     controls: int
 
+    @property
+    def seen(self) -> int:
+        return self.motion + self.setting + self.place
+
     def split(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The mode, what the hidden layers read, what the linear path reads, and the controls."""
-        widths = [self.mode, self.state + self.place, self.linear]
+        widths = [self.mode, self.seen, self.linear]
         ends = np.cumsum(widths).tolist()
         mode, seen, linear = (rows[..., end - n : end] for n, end in zip(widths, ends, strict=True))
         return mode, seen, linear, rows[..., ends[-1] :]
@@ -58,9 +63,9 @@ class Ensemble(nn.Module):
         lead_scale: Floats,
         controlled: bool,
     ) -> None:
-        """Members marked in `on_regression` correct its (feature, lead) forecast; others start at 0."""
+        """`regression` is (feature, lead). Members `on_regression` correct what it forecasts."""
         super().__init__()
-        members, widths = len(on_regression), (layout.state + layout.place, *hidden)
+        members, widths = len(on_regression), (layout.seen, *hidden)
         self.layout, self.horizon = layout, len(lead_scale)
         self.responses = layout.controls // self.horizon if controlled else 0
         self.hidden = nn.ModuleList(map(Layer, [members] * len(hidden), widths, hidden))
@@ -80,9 +85,11 @@ class Ensemble(nn.Module):
         `rows` is (issue, feature), or a batch of its own for each member. `thin` is dropout.
         """
         _, seen, linear, controls = self.layout.split(rows)
-        for layer in self.hidden:
-            seen = functional.silu(layer(thin(seen)))
-        output, horizon = self.head(thin(seen)), self.horizon
+        seen = thin(seen)
+        for depth, layer in enumerate(self.hidden):
+            added = thin(functional.silu(layer(seen)))
+            seen = seen + added if depth else added
+        output, horizon = self.head(seen), self.horizon
         median = output[..., :horizon] * self.lead_scale
         gaps = functional.softplus(output[..., horizon : 5 * horizon]).unflatten(-1, (4, horizon))
         if self.regresses:
@@ -110,7 +117,7 @@ def quantiles(median: Tensor, gaps: Tensor) -> Tensor:
 
 
 class Switch(nn.Module):
-    """One ensemble for each mode, so that learning to cope with faults costs a sound day nothing."""
+    """One ensemble for each mode, so that coping with faults costs a sound day nothing."""
 
     def __init__(self, unplanned: Ensemble, planned: Ensemble | None, faulty: Ensemble) -> None:
         super().__init__()

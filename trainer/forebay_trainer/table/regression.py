@@ -9,7 +9,7 @@ _MOST_ROWS = 20_000
 
 
 def regress(features: Floats, target: Floats) -> Floats:
-    """(feature, lead). The penalty is chosen on the last fifth of the rows, which are in time order."""
+    """(feature, lead). The penalty is chosen on the newest fifth of the rows."""
     whole = np.flatnonzero(~np.isnan(target).all(1))
     rows = whole[np.linspace(0, len(whole) - 1, min(len(whole), _MOST_ROWS)).astype(int)]
     features, target = features[rows].astype(float), target[rows]

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -78,8 +79,8 @@ class Selection:
     def _sizes(self, planned: bool) -> tuple[int, int]:
         """How many members each main ensemble may have, and how many the one for faults."""
         layout, horizon = self.course.layout, self.data.horizon
-        widths = [layout.state + layout.place, *self.recipe.hidden, (5 + planned) * horizon]
-        member = sum((a + 3) * b for a, b in zip(widths, widths[1:], strict=False))
+        widths = [layout.seen, *self.recipe.hidden, (5 + planned) * horizon]
+        member = sum((a + 3) * b for a, b in pairwise(widths))
         room = (_MOST_WEIGHTS - (2 + planned) * 2 * layout.linear * horizon) // member
         faulty = 2 if room >= 8 and self.recipe.members > 2 else 1
         return int(np.clip((room - faulty) // (1 + planned), 1, self.recipe.members)), faulty

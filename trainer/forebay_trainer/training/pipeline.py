@@ -11,7 +11,6 @@ from forebay_device.bundle.archive import Bundle, digest
 from forebay_device.bundle.manifest import MAX_CHANNELS, Channel, Manifest, Scores, SelfTest
 from forebay_device.errors import ForebayError
 from forebay_device.forecast.model import Model
-from forebay_device.forecast.verification import fit_factors, snap, stretch
 from forebay_device.series.channels import LEVEL, meaning
 from forebay_device.series.grid import Grid
 from forebay_trainer.evaluation.scores import mae, pinball
@@ -19,6 +18,7 @@ from forebay_trainer.export.checked import export_member
 from forebay_trainer.models import model_named
 from forebay_trainer.models.persistence import held_out
 from forebay_trainer.records import grid_record
+from forebay_trainer.training.calibrating import calibrate
 from forebay_trainer.training.data import Fitted, TrainingData
 from forebay_trainer.training.settings import TrainSettings
 
@@ -76,14 +76,9 @@ def _bundle(members: list[Fitted], choices: list[str], data: TrainingData, zoned
 
     truth, naive = data.truth(data.validation), held_out(data)
     forecasts = np.sum([m.weight * m.held_out for m in members], axis=0) if members else naive
-    factors = fit_factors(forecasts, truth)
-    forecasts, resolution = stretch(forecasts, factors), _resolution(data.level)
-    snapped = snap(forecasts, data.level[data.validation], resolution)
-    if members and mae(snapped, truth) < 0.998 * mae(forecasts, truth):
-        forecasts = snapped
-        choices = [*choices, f"the median keeps to the gauge's divisions of {resolution:g} m"]
-    else:
-        resolution = None
+    calibration, forecasts = calibrate(forecasts, data)
+    if calibration.resolution:
+        choices = [*choices, f"the median keeps to gauge divisions of {calibration.resolution:g} m"]
     planned = any(member.inputs.takes_plans for member in members)
     if settings.known_ahead and not planned:
         choices = [*choices, "this model takes no plans, so --known-ahead has no effect"]
@@ -100,8 +95,7 @@ def _bundle(members: list[Fitted], choices: list[str], data: TrainingData, zoned
         channels=tuple(map(_channel, grid.channels if members else [LEVEL], grid.values)),
         known_ahead=settings.known_ahead if planned else (),
         members=tuple(member for member, _, _ in exported),
-        calibration=factors.round(4).tolist(),
-        resolution=resolution,
+        calibration=calibration,
         settings=settings.model_dump(mode="json"),
         attention={name: row for member in members for name, row in member.attention.items()},
         scores=Scores(
@@ -115,16 +109,6 @@ def _bundle(members: list[Fitted], choices: list[str], data: TrainingData, zoned
     )
     vectors = _self_test(Model(Bundle(manifest, files)), data)
     return Bundle(manifest.model_copy(update={"self_test": vectors}), files)
-
-
-def _resolution(level: Floats) -> float | None:
-    """The smallest usual move, if nearly all moves are multiples of it."""
-    moves = np.abs(np.diff(level))
-    if not len(moves := moves[moves > 1e-6]):
-        return None
-    division = float(moves[moves < 1.5 * np.quantile(moves, 0.02)].mean())
-    off = np.abs(moves / division - np.rint(moves / division))
-    return round(division, 6) if np.quantile(off, 0.9) < 0.1 else None
 
 
 def _channel(name: str, values: Floats) -> Channel:

@@ -73,21 +73,13 @@ class TableInputs(Inputs):
         height = (level[:, :1] - self.signals[0].centre) / self.signals[0].spread
         knots, calendar = np.array(self.knots), self._calendar(windows)
         bands = ((level[:, :1] - knots[:-1]) / np.diff(knots)).clip(0, 1) * 2 - 1
-        state = [moves, trends, others, guides, height]
         linear = np.concatenate([others, long_moves, guides], axis=1).clip(-_FAR, _FAR)
         plan_given = np.concatenate([guided, controlled], axis=1)
+        setting = [np.arcsinh(height), np.log(unrest + 0.1), np.log1p(windows.age), plan_given]
         return {
             "mode": self._mode(windows, plan_given),
-            "state": np.concatenate(
-                [
-                    np.arcsinh(np.concatenate(state, axis=1)),
-                    np.log(unrest + 0.1),
-                    np.log1p(windows.age),
-                    plan_given,
-                    calendar,
-                ],
-                axis=1,
-            ),
+            "motion": np.arcsinh(np.concatenate([moves, trends, others, guides], axis=1)),
+            "setting": np.concatenate([*setting, calendar], axis=1),
             "place": np.concatenate([bands, self._season(windows)], axis=1),
             "linear": np.concatenate(
                 [moves, np.concatenate([linear, calendar, np.ones_like(local)], axis=1) / local],
