@@ -143,7 +143,9 @@ def test_the_same_seed_gives_the_same_model(model):
     assert not np.array_equal(first, other)
 
 
-@pytest.mark.parametrize(("model", "held_out"), [("gru", 0.09), ("lstm", 0.1)])
+@pytest.mark.parametrize(
+    ("model", "held_out"), [("gru", 0.09), ("bilstm", 0.1), ("cnn-attention-lstm", 0.1)]
+)
 def test_the_paper_preset_forecasts_min_max_scaled_levels_and_survives_int8(model, held_out):
     settings = tiny(model, preset="paper", epochs=3)
     member, _, data = fitted(settings)
@@ -154,7 +156,7 @@ def test_the_paper_preset_forecasts_min_max_scaled_levels_and_survives_int8(mode
     assert np.ptp(np.diff(member.held_out), axis=0).max() < 1e-4  # a band of fixed width
     assert np.abs(member.held_out - 2_600).max() < 2
     (check,) = train(RECORD[:SEEN], settings).manifest.export_checks
-    assert check.int8_mae_m == pytest.approx(check.float_mae_m, rel=1e-3)
+    assert check.int8_mae_m == pytest.approx(check.float_mae_m, rel=1e-4)
 
 
 def test_the_paper_preset_has_the_published_sizes_and_schedules():

@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from torch import nn
 
 from forebay_device.arrays import Singles
-from forebay_trainer.export.rounding import run_axis, scales
+from forebay_trainer.export.rounding import best_axis, run_axes, scales
 
 _OPSET = 21  # the first in which DequantizeLinear takes a scale for each block
 
@@ -52,7 +52,7 @@ def _quantize(graph: onnx.GraphProto) -> None:
         if tensor.data_type != onnx.TensorProto.FLOAT or sum(n > 1 for n in tensor.dims) < 2:
             continue
         weights, name = numpy_helper.to_array(tensor), tensor.name
-        axis = run_axis(weights, "onnx")
+        axis = best_axis(weights, run_axes(weights, "onnx"))
         scale = scales(weights, axis)
         tensor.CopyFrom(
             numpy_helper.from_array(np.rint(weights / scale).astype(np.int8), f"{name}_q")

@@ -16,10 +16,14 @@ def rounded(weights: Singles, axis: int) -> Singles:
     return np.asarray(np.rint(weights / scale) * scale)
 
 
-def run_axis(weights: Singles, format: str) -> int:
-    """TFLite scales each output's weights. In ONNX it is whichever long axis loses least."""
+def run_axes(weights: Singles, format: str) -> list[int]:
+    """The axes along which a format may lay its runs. TFLite scales each output's weights."""
     if format == "tflite":
-        return weights.ndim - 1
+        return [weights.ndim - 1]
     shortest = min(_SHORTEST_RUN, max(weights.shape))
-    axes = [axis for axis, length in enumerate(weights.shape) if length >= shortest]
+    return [axis for axis, length in enumerate(weights.shape) if length >= shortest]
+
+
+def best_axis(weights: Singles, axes: list[int]) -> int:
+    """The one that loses least, and so the one along which they are rounded already, if any."""
     return min(axes, key=lambda axis: float(np.square(rounded(weights, axis) - weights).sum()))

@@ -13,7 +13,7 @@ from forebay_device.forecast.inputs.base import NetworkInput
 from forebay_device.forecast.inputs.steps import StepInputs
 from forebay_device.forecast.quantiles import LEVELS, MEDIAN
 from forebay_device.forecast.windows import Windows
-from forebay_trainer.export.rounding import rounded, run_axis
+from forebay_trainer.export.rounding import rounded, run_axes
 from forebay_trainer.networks.attention import mean_attention
 from forebay_trainer.networks.output import QuantileNetwork
 from forebay_trainer.papers.settings import StepModel
@@ -125,7 +125,8 @@ def _settle_on_int8(
     for network in networks:
         for weights in (values for values in network.parameters() if values.ndim == 2):
             array = weights.requires_grad_(False).numpy()
-            array[:] = rounded(array, run_axis(array, data.settings.format))
+            # By shape alone, since an export stacks a BiLSTM's two directions in one array.
+            array[:] = rounded(array, run_axes(array, data.settings.format)[-1])
     brief = model.model_copy(update={"most_steps": _SETTLING_STEPS, "decay": "cosine"})
     schedule = replace(brief.schedule(len(train)), weight_decay=0, settable=False)
     fit(networks, train, check, schedule, data, "rounding")
