@@ -12,6 +12,8 @@ from paho.mqtt import publish
 from forebay_device.errors import ForebayError
 from forebay_device.mqtt.broker import Broker
 from forebay_device.mqtt.link import MAX_MESSAGE_BYTES, Link
+from forebay_device.updates.issuing import Issuer
+from forebay_device.updates.keys import generate
 from tests.support.mosquitto import Mosquitto, free_port, wait_for
 
 DEPLOY = Path(__file__).parents[2] / "deploy/mosquitto"
@@ -160,3 +162,12 @@ def test_a_backlog_waits_for_an_absent_host_across_a_restart(site):
     with host:
         wait_for(lambda: len(heard) >= 1200, what="the backlog")
     assert [int(message.payload) for message in heard] == list(range(1200))
+
+
+def test_only_the_hosts_login_can_leave_a_release(site):
+    generate(key := site.folder / "release.key")
+    issuer = Issuer("s26", key, 7, 0, print)
+    assert issuer.to_broker(site.broker("_host"), {"action": "rollback"}) == 7
+    for user in "_control", "s25":
+        with pytest.raises(ForebayError, match="Not authorized"):
+            issuer.to_broker(site.broker(user), {"action": "rollback"})

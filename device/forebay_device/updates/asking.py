@@ -15,7 +15,7 @@ def usual_history(horizon: int) -> int:
 
 
 def request(
-    manifest: Manifest, skill: Skill | None, now: float, max_age: float
+    manifest: Manifest, skill: Skill | None, age_s: float, max_age: float
 ) -> TrainingRequest | None:
     """For a station that has enough history."""
     if not manifest.members:
@@ -27,7 +27,6 @@ def request(
         if skill.skill < expected - max(expected / 2, _LEAST_DROP):
             detail = f"its live skill is {skill.skill:.1f}, down from {expected:.1f} in training"
             return TrainingRequest(reason="drift", detail=detail)
-    if manifest.trained_until is not None and now - manifest.trained_until > max_age:
-        days = (now - manifest.trained_until) / _DAY_S
-        return TrainingRequest(reason="old", detail=f"its model's data is {days:.0f} days old")
+    if age_s > max_age:
+        return TrainingRequest(reason="old", detail=f"its model is {age_s / _DAY_S:.0f} days old")
     return None

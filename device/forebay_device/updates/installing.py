@@ -91,7 +91,7 @@ class Installer:
     def _carry_out(self, state: State, verified: Verified, content: bytes) -> None:
         header, now = verified.header, self._clock.now()
         if header.action == "model":
-            self.shelf.add(state, header.version, content)
+            self.shelf.add(state, header.version, content, now)
             state.note(now, "installed", header.version, "in use, on probation")
         elif header.action == "keys":
             state.note(now, "keys_changed", header.version, f"trusts {', '.join(header.keys)}")

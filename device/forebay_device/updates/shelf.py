@@ -33,6 +33,7 @@ log = structlog.get_logger()
 class Installed(BaseModel):
     version: int
     sha256: Digest
+    since: float
     on_probation: bool = True
     crashes: int = 0
 
@@ -114,9 +115,9 @@ class Shelf:
     def path(self, model: Installed) -> Path:
         return self.folder / f"{model.sha256[:16]}.forebay"
 
-    def add(self, state: State, version: int, content: bytes) -> None:
+    def add(self, state: State, version: int, content: bytes, now: float) -> None:
         """Within a `change`: this becomes the model in use."""
-        model = Installed(version=version, sha256=digest(content))
+        model = Installed(version=version, sha256=digest(content), since=now)
         write_whole(self.path(model), content)
         # Releases in quick succession must not push out the last model that has proved itself.
         proven = [each for each in state.models if not each.on_probation][-1:]

@@ -68,8 +68,10 @@ class Updater(Extension):
         station = self._station
         manifest, wants = station.forecasting.model.manifest, None
         if self._installer.trust().keys and self._enough_history(manifest.horizon):
-            max_age = station.settings.updates.max_age
-            wants = asking.request(manifest, forecast.skill, station.clock.now(), max_age)
+            # A release's data ends where the host's test began, which can be months earlier.
+            now, release = station.clock.now(), self._shelf.state.find(station.forecasting.version)
+            age = now - max(manifest.trained_until or now, release.since if release else 0)
+            wants = asking.request(manifest, forecast.skill, age, station.settings.updates.max_age)
         self._wants = station.forecasting.version, wants
         self._keeper.forecast_made()
 

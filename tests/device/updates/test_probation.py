@@ -113,9 +113,12 @@ def test_a_station_asks_once_it_has_enough_history_and_stops_when_it_has_a_model
     assert site.start().status().update.wants is None
     site.step(None, None)
     site.heard.until("status", lambda m: (m["update"]["wants"] or {}).get("reason") == "no_model")
-    site.install(5, bundle())
+    site.install(5, bundle(trained_until=START - 400 * DAY))
     site.step(None)
     assert site.station.status().update.wants is None
+    site.clock.advance(181 * DAY)
+    site.step(None)
+    assert site.station.status().update.wants.reason == "old"
 
 
 @pytest.mark.parametrize(
@@ -133,5 +136,5 @@ def test_a_station_asks_when_its_skill_drifts_or_its_model_is_old(
     scores = {"forecasts": 100, "mae_m": 0.04, "persistence_mae_m": 0.1, "pinball_m": 0.01}
     manifest = unpack(bundle(scores=scores)).manifest
     live = Skill(verified=verified, mae_m=0.1, persistence_mae_m=0.1, skill=skill, cover90=0.9)
-    asked = request(manifest, live, START + age_days * DAY, 180 * DAY)
+    asked = request(manifest, live, age_days * DAY, 180 * DAY)
     assert (asked and asked.reason) == reason

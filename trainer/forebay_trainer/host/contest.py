@@ -51,7 +51,7 @@ def run(task: Task) -> Outcome:
         usual = scores.mae_m / scores.persistence_mae_m
         changed = champion.first
         changed += onset(champion.quantiles, _truth(champion), champion.persistence, usual, least)
-    share = min(len(frame) // 5, np.count_nonzero(unseen >= changed) // 3, _MOST_TESTED)
+    share = min(len(frame) // 5, int(np.sum(unseen >= changed)) // 3, _MOST_TESTED)
     split = int(unseen[-max(share, least)])
     champion = replace(
         champion, first=split, quantiles=champion.quantiles[split - champion.first :]
