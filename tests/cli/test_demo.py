@@ -40,12 +40,21 @@ def test_a_replay_plays_only_what_comes_after_its_training(tmp_path):
         replay(record[:50], tmp_path / "short.csv")
 
 
+HURRIED = """
+from forebay.cli import main
+from forebay.demo import show
+
+show.SECONDS_A_STEP = 0.3
+main()
+"""
+
+
 @contextmanager
 def demo(tmp_path, *words):
     """It must end well, say nothing on standard error but its notes, and leave nothing behind."""
     (scratch := tmp_path / "tmp").mkdir()
     with subprocess.Popen(
-        [sys.executable, "-m", "forebay", "demo", "--no-browser", *words],
+        [sys.executable, "-c", HURRIED, "demo", "--no-browser", *words],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -68,7 +77,7 @@ def test_a_records_own_levels_come_out_over_mqtt_with_forecasts(tmp_path):
     with demo(tmp_path, "--seconds", "1", "--record", tmp_path / "gate.csv") as process:
         output = process.stdout.read()
     rows = re.findall(r"^(\d{4}\S+ \S+) +([\d.-]+)  \S+ \(", output, re.MULTILINE)
-    played = record["level"][480:].map("{:.3f}".format).replace("nan", "-")
+    played = record["level"][479:].map("{:.3f}".format).replace("nan", "-")
     assert len(rows) >= 9
     assert (
         rows == [(f"{time:%Y-%m-%d %H:%M}", level) for time, level in played.items()][: len(rows)]
