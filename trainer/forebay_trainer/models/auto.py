@@ -14,17 +14,17 @@ from forebay_trainer.models import (
     model_named,
     persistence,
 )
-from forebay_trainer.table.learning import Variant
 from forebay_trainer.table.selection import Recipe, Selection, greedy
+from forebay_trainer.table.variant import Variant
 from forebay_trainer.training.data import Fitted, Trained, TrainingData
 
 _VARIANTS = [
-    Variant(0.7, placed=True, on_regression=False, deep=True),
-    Variant(2, placed=True, on_regression=False, deep=True),
-    Variant(1.5, placed=True, on_regression=False, deep=False),
-    Variant(1.5, placed=True, on_regression=True, deep=True),
-    Variant(1.5, placed=False, on_regression=True, deep=False),
-    Variant(3, placed=False, on_regression=False, deep=True),
+    Variant(1.5, deep=True, placed=True),
+    Variant(1.5, deep=True, placed=True, outlooks=True),
+    Variant(1.5, placed=True),
+    Variant(1.5, deep=True, placed=True, on_regression=True),
+    Variant(1.5, on_regression=True),
+    Variant(3, deep=True, outlooks=True),
 ]
 _RECIPE = Recipe(
     "ensemble", _VARIANTS, hidden=(128, 128, 128), members=10, most_steps=1_500, folds=2, fewest=300

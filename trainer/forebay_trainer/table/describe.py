@@ -36,6 +36,7 @@ def describe(data: TrainingData) -> TableInputs:
         knots=tuple(knots),
         # One year cannot tell the season from that year's weather.
         seasonal=len(data.cells) * grid.step >= 1.9 * _YEAR_S,
+        neighbour=_neighbour(grid.channels, values),
         known_ahead=tuple(grid.channels.index(name) for name in settings.known_ahead),
     )
 
@@ -50,6 +51,14 @@ def _balances(channels: tuple[str, ...], values: Floats) -> dict[str, dict[int, 
         if kind(name) == "tailwater" or follows:
             balances[f"above {name}"] = {0: 1.0, row: -1.0}
     return balances
+
+
+def _neighbour(channels: tuple[str, ...], values: Floats) -> int | None:
+    """A tailwater that comes up to the level at times, as below a gate but not below a dam."""
+    for row, name in enumerate(channels):
+        if kind(name) == "tailwater" and (values[0] - values[row] < _spread(values[0])).any():
+            return row
+    return None
 
 
 def _signal(name: str, terms: dict[int, float], values: Floats, long: bool) -> Signal:

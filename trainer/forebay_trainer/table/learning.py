@@ -12,6 +12,7 @@ from forebay_device.forecast.inputs.planned import settings_only
 from forebay_device.forecast.quantiles import LEVELS
 from forebay_trainer.table.network import Ensemble, Layout, quantiles
 from forebay_trainer.table.regression import regress
+from forebay_trainer.table.variant import Variant
 from forebay_trainer.training.data import Examples, TrainingData
 
 _BATCH = 128
@@ -21,22 +22,6 @@ _WARM_UP = 0.05
 _AMPLITUDE = 0.4  # each example is made larger or smaller by a factor of about e to this
 _SETTING_NOISE = 0.2
 _QUANTILE_WEIGHTS = (1, 1, 3, 1, 1)
-
-
-@dataclass(frozen=True)
-class Variant:
-    """One way to train a member. Which suits a gauge is for validation to say."""
-
-    decay: float  # weight decay: records hold few independent floods, so it is strong
-    placed: bool  # it is told the level's band and the season
-    on_regression: bool
-    deep: bool  # it has all the hidden layers, not just the first
-
-    def __str__(self) -> str:
-        start = "correcting a regression" if self.on_regression else "from persistence"
-        place = "with" if self.placed else "without"
-        depth = "deep" if self.deep else "shallow"
-        return f"{depth}, {start}, {place} level bands and season, weight decay {self.decay:g}"
 
 
 @dataclass(frozen=True)
@@ -55,7 +40,7 @@ class Course:
         given, device = examples.given, self.data.device
         rows, scale = given.arrays[0][use], given.scale[use, None]
         target = (examples.truth[use] - given.offset[use, None]) / scale
-        _, _, linear, controls = self.layout.split(torch.from_numpy(rows))
+        _, _, linear, _, controls = self.layout.split(torch.from_numpy(rows))
         # Fitted beside the planned settings and then used without them, the regression gives the
         # level if all stays as it is set. Their effect is left to the part that keeps its sign.
         controlled, features = bool(controls.any()), linear.numpy()
@@ -64,10 +49,7 @@ class Course:
         regression = regress(features, target)
         lead_scale = np.minimum(_usual(target), _usual(target - features @ regression))
         regression = regression[: self.layout.linear]
-        on_regression = [variant.on_regression for variant in variants]
-        ensemble = Ensemble(
-            self.layout, self.hidden, regression, on_regression, lead_scale, controlled
-        )
+        ensemble = Ensemble(self.layout, self.hidden, regression, variants, lead_scale, controlled)
         # Halfway between a loss in metres, which a few floods would rule, and a scaled one.
         weight = ~np.isnan(target) * np.sqrt(scale / scale.mean() / lead_scale / lead_scale.mean())
         inputs, targets, weights = (
@@ -89,8 +71,8 @@ class Course:
         epochs = self.data.settings.epochs or self.epochs
         steps = min(self.most_steps, max(epochs * len(rows) // _BATCH, 5 * epochs))
         weights = [value for name, value in ensemble.named_parameters() if name.endswith("weight")]
-        settings = [[variant.decay, variant.placed, variant.deep] for variant in variants]
-        decay, placed, deep = rows.new_tensor(settings).T[..., None, None]
+        settings = [[v.decay, v.placed, v.deep, v.outlooks] for v in variants]
+        decay, placed, deep, outlooks = rows.new_tensor(settings).T[..., None, None]
         # The optimizer has no fused form on PyTorch's meta device, which tests stand in for a GPU.
         optimizer = torch.optim.Adam(
             ensemble.parameters(), betas=(0.9, 0.97), fused=not rows.is_meta
@@ -119,6 +101,8 @@ class Course:
                     weights[0][:, self.layout.motion + self.layout.setting :].mul_(placed)
                     for layer in ensemble.hidden[1:].parameters():
                         layer.mul_(deep)
+                    for layer in ensemble.trust.parameters() if ensemble.trust else ():
+                        layer.mul_(outlooks)
                 bar.update()
 
     def _vary(self, rows: Tensor, noise: "_Noise") -> tuple[Tensor, Tensor]:
@@ -126,14 +110,14 @@ class Course:
 
         A record holds few floods, and the next will not be the size of any of them.
         """
-        _, seen, linear, controls = self.layout.split(rows)
+        _, seen, *proportional = self.layout.split(rows)
         motion, setting = seen[..., : self.layout.motion], seen[..., self.layout.motion :]
         size = torch.exp(_AMPLITUDE * noise.normal(rows[..., :1]))
         # Near enough to asinh(size * sinh(motion)), and far quicker.
         motion += torch.log(size) * torch.tanh(motion)
         setting += _SETTING_NOISE * noise.normal(setting)
-        linear *= size
-        controls *= size
+        for part in proportional:
+            part *= size
         return rows, size
 
 

@@ -1,6 +1,6 @@
 """Ensembles of small networks, all of whose members run as one batched product."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from forebay_device.arrays import Floats
+from forebay_trainer.table.variant import Variant
 
 Thin = Callable[[Tensor], Tensor]
 
@@ -22,18 +23,18 @@ class Layout:
     setting: int
     place: int
     linear: int
+    outlooks: int
     controls: int
 
     @property
     def seen(self) -> int:
         return self.motion + self.setting + self.place
 
-    def split(self, rows: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The mode, what the hidden layers read, what the linear path reads, and the controls."""
-        widths = [self.mode, self.seen, self.linear]
+    def split(self, rows: Tensor) -> list[Tensor]:
+        """The mode, what the hidden layers read, the linear path's part, outlooks and controls."""
+        widths = [self.mode, self.seen, self.linear, self.outlooks, self.controls]
         ends = np.cumsum(widths).tolist()
-        mode, seen, linear = (rows[..., end - n : end] for n, end in zip(widths, ends, strict=True))
-        return mode, seen, linear, rows[..., ends[-1] :]
+        return [rows[..., end - width : end] for width, end in zip(widths, ends, strict=True)]
 
 
 class Layer(nn.Module):
@@ -59,18 +60,21 @@ class Ensemble(nn.Module):
         layout: Layout,
         hidden: tuple[int, ...],
         regression: Floats,
-        on_regression: list[bool],
+        variants: Sequence[Variant],
         lead_scale: Floats,
         controlled: bool,
     ) -> None:
         """`regression` is (feature, lead). Members `on_regression` correct what it forecasts."""
         super().__init__()
-        members, widths = len(on_regression), (layout.seen, *hidden)
+        members, widths = len(variants), (layout.seen, *hidden)
         self.layout, self.horizon = layout, len(lead_scale)
         self.responses = layout.controls // self.horizon if controlled else 0
         self.hidden = nn.ModuleList(map(Layer, [members] * len(hidden), widths, hidden))
         outputs = 5 * self.horizon + (self.horizon + self.responses if self.responses else 0)
         self.head = Layer(members, widths[-1], outputs, gain=0.1)
+        weighs = any(variant.outlooks for variant in variants)
+        self.trust = Layer(members, widths[-1], layout.outlooks, gain=0.1) if weighs else None
+        on_regression = [variant.on_regression for variant in variants]
         self.regresses = any(on_regression)
         for name, values in {
             "regression": _coarse_and_fine(regression),
@@ -84,7 +88,7 @@ class Ensemble(nn.Module):
 
         `rows` is (issue, feature), or a batch of its own for each member. `thin` is dropout.
         """
-        _, seen, linear, controls = self.layout.split(rows)
+        _, seen, linear, outlooks, controls = self.layout.split(rows)
         seen = thin(seen)
         for depth, layer in enumerate(self.hidden):
             added = thin(functional.silu(layer(seen)))
@@ -95,6 +99,8 @@ class Ensemble(nn.Module):
         if self.regresses:
             both = torch.matmul(linear, self.regression)
             median = median + self.on_regression * (both[..., :horizon] + both[..., horizon:])
+        if self.trust:
+            median = median + (self.trust(seen) * outlooks).unflatten(-1, (-1, horizon)).sum(-2)
         if self.responses:
             # Nothing here has read a control's planned values, and no factor is negative.
             by_lead = functional.softplus(output[..., 5 * horizon : 6 * horizon])

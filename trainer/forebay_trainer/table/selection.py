@@ -14,14 +14,15 @@ from forebay_device.errors import ForebayError
 from forebay_trainer.evaluation.scores import mae, pinball
 from forebay_trainer.table.describe import describe
 from forebay_trainer.table.faults import with_faults, without_plan
-from forebay_trainer.table.learning import Course, Variant
+from forebay_trainer.table.learning import Course
 from forebay_trainer.table.network import Ensemble, Layout, Switch, quantiles
+from forebay_trainer.table.variant import Variant
 from forebay_trainer.training.data import Examples, Fitted, TrainingData
 
 _MOST_EXAMPLES = 60_000
 _MOST_FEATURES = 40_000_000  # examples times their width, so that memory stays bounded
 _MOST_JUDGED = 4_000  # forecasts in each fold
-_MOST_WEIGHTS = 900_000  # one byte each, in a bundle of at most 1 MB
+_MOST_WEIGHTS = 980_000  # one byte each, in a bundle of at most 1 MB
 _FEWEST_WHOLE = 50
 
 
@@ -79,7 +80,7 @@ class Selection:
     def _sizes(self, planned: bool) -> tuple[int, int]:
         """How many members each main ensemble may have, and how many the one for faults."""
         layout, horizon = self.course.layout, self.data.horizon
-        widths = [layout.seen, *self.recipe.hidden, (5 + planned) * horizon]
+        widths = [layout.seen, *self.recipe.hidden, (5 + planned) * horizon + layout.outlooks]
         member = sum((a + 3) * b for a, b in pairwise(widths))
         room = (_MOST_WEIGHTS - (2 + planned) * 2 * layout.linear * horizon) // member
         faulty = 2 if room >= 8 and self.recipe.members > 2 else 1

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from forebay_device.arrays import Floats
 from forebay_device.forecast.inputs.base import Inputs, NetworkInput
+from forebay_device.forecast.inputs.outlooks import autoregression, repetition, reversion
 from forebay_device.forecast.inputs.planned import control_features, guide_features
 from forebay_device.forecast.windows import Windows
 from forebay_device.series.channels import meaning
@@ -44,6 +45,7 @@ class TableInputs(Inputs):
     lag_moves: tuple[float, ...]  # the level's usual move over each of LAGS
     knots: tuple[float, ...]  # levels between which the pool may behave differently
     seasonal: bool
+    neighbour: int | None = None  # the row of a water surface that the level may fall in with
     known_ahead: tuple[int, ...] = ()  # rows
 
     @property
@@ -58,7 +60,7 @@ class TableInputs(Inputs):
     def blocks(self, windows: Windows) -> tuple[dict[str, Floats], Floats]:
         """The row's parts by name, and the size of move that each issue time is scaled by."""
         signals, level_move = self._signals(windows), self.signals[0].move
-        level = signals[:, 0]
+        level, horizon = signals[:, 0], windows.plan.shape[-1]
         moves = (level[:, :-1] - level[:, 1:]) / level_move
         # A new station's window starts with nothing, which must not pass for calm water.
         seen = (WINDOW - 1 - (~np.isnan(windows.values[:, 0])).argmax(1))[:, None]
@@ -76,15 +78,21 @@ class TableInputs(Inputs):
         linear = np.concatenate([others, long_moves, guides], axis=1).clip(-_FAR, _FAR)
         plan_given = np.concatenate([guided, controlled], axis=1)
         setting = [np.arcsinh(height), np.log(unrest + 0.1), np.log1p(windows.age), plan_given]
+        outlooks = self._outlooks(signals, horizon) / (level_move * local[..., None])
+        usual = np.interp(np.arange(1, horizon + 1), [1, *LAGS], [level_move, *self.lag_moves])
+        leads = np.unique(np.linspace(0, horizon - 1, 4).astype(int))
+        glimpses = (outlooks * level_move / usual)[..., leads].reshape(len(windows), -1)
+        motion = [moves, trends, others, guides, glimpses]
         return {
             "mode": self._mode(windows, plan_given),
-            "motion": np.arcsinh(np.concatenate([moves, trends, others, guides], axis=1)),
+            "motion": np.arcsinh(np.concatenate(motion, axis=1)),
             "setting": np.concatenate([*setting, calendar], axis=1),
             "place": np.concatenate([bands, self._season(windows)], axis=1),
             "linear": np.concatenate(
                 [moves, np.concatenate([linear, calendar, np.ones_like(local)], axis=1) / local],
                 axis=1,
             ),
+            "outlooks": outlooks.reshape(len(windows), -1),
             "controls": controls / local,
         }, level_move * local[:, 0]
 
@@ -99,6 +107,20 @@ class TableInputs(Inputs):
             for row, weight in signal.terms.items():
                 signals[:, index] += weight * signals[:, row]
         return signals
+
+    def _outlooks(self, signals: Floats, horizon: int) -> Floats:
+        """(issue, outlook, lead), in metres from the newest level."""
+        level, move = signals[:, 0], self.signals[0].move
+        parts = [
+            autoregression(level, horizon, move),
+            repetition(level, horizon),
+            reversion(level, horizon),
+        ]
+        if self.neighbour is not None:
+            other = signals[:, self.neighbour]
+            change = autoregression(other, horizon, move)
+            parts += [change, change + other[:, :1] - level[:, :1]]
+        return np.stack(parts, axis=1)
 
     def _trends(self, level: Floats) -> Floats:
         """The level against where it has been."""
