@@ -168,14 +168,16 @@ class Soak:
             self.booted, self.clock_error = self.step, -(START + self.step * STEP)
 
     def calm_steps(self, count, paced):
-        """Resident memory after each day. `paced` waits for every message, as real time would."""
+        """Private memory after each day. `paced` waits for every message, as real time would."""
         memory = []
         for step in range(count):
             self.tick()
             if paced:
                 wait_for(lambda: self.parts_time == START + self.step * STEP, 120)
             if step % DAY == DAY - 1:
-                memory.append(psutil.Process(self.process.pid).memory_info().rss)
+                # Without mapped files, which the kernel may drop at any time and so hide a leak.
+                held = psutil.Process(self.process.pid).memory_info()
+                memory.append(held.rss - held.shared)
             self.advance()
         return memory
 
@@ -258,7 +260,7 @@ def main():
         "  at a false time, unmarked": found["misdated"],
         "invented values": found["invented"],
         "tracebacks in the log": found["errors"],
-        f"resident memory, last {len(memory)} days": f"{memory[0]:.1f} to {memory[-1]:.1f} MB",
+        f"private memory, last {len(memory)} days": f"{memory[0]:.1f} to {memory[-1]:.1f} MB",
         "written to disk a day": f"{found['written'] / 1e6:.1f} MB",
         "MQTT traffic a day": f"{found['sent'] / 1e3:.0f} kB",
         **{f"  {kind}": f"{amount / 1e3:.0f} kB" for kind, amount in sorted(kinds)},
