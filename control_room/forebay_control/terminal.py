@@ -15,6 +15,9 @@ from forebay_control.board.overview import Row
 
 _EVERY_S, _LONGEST_SETTLING_S = 0.5, 10
 _ALARM_STYLES = {"active": "bold white on red", "expected": "bold black on yellow"}
+_TALLIED = {"active": "in alarm", "expected": "with an alarm forecast"} | {
+    condition: condition for condition in ("offline", "stale", "expired", "degraded")
+}
 _CONDITION_STYLES = {"normal": "green", "degraded": "yellow"}
 
 
@@ -56,15 +59,22 @@ def screen(overview: Overview, width: int, height: int | None = None) -> Group:
     """All that comes from stations goes into `Text`, which reads no markup."""
     rows, wide = overview.stations, width >= 110
     counts = Counter[str](state for row in rows for state in (row.alarm.state, row.condition))
-    kinds = ("active", "expected", "offline", "stale", "expired", "degraded", "normal")
-    tally = [f"{len(rows)} stations", *(f"{counts[k]} {k}" for k in kinds if counts[k])]
+    tally = [f"{counts[state]} {word}" for state, word in _TALLIED.items() if counts[state]]
+    tally.insert(0, f"{len(rows)} stations")
     tally += [f"{overview.malformed} malformed messages skipped"] * bool(overview.malformed)
-    top = [Text(f"{overview.now:%Y-%m-%d %H:%M:%S} UTC  {', '.join(tally)}", "bold", no_wrap=True)]
+    top = [
+        Text(
+            f"{overview.now:%Y-%m-%d %H:%M:%S} UTC  {', '.join(tally)}",
+            "bold",
+            no_wrap=True,
+            overflow="ellipsis",
+        )
+    ]
     top += [Text(f"NOT LIVE. {p}", "bold white on red", no_wrap=True) for p in overview.problems]
 
     table = Table(box=None, pad_edge=False, expand=wide)
-    table.add_column("Station", no_wrap=True, max_width=24 if wide else 16)
-    table.add_column("Alarm", no_wrap=True, max_width=26 if wide else 18)
+    table.add_column("Station", no_wrap=True, max_width=24 if wide else 14)
+    table.add_column("Alarm", no_wrap=True, max_width=26 if wide else 20)
     table.add_column("Level", no_wrap=True, justify="right")
     for heading in ("Trend", "Age", "Data"):
         table.add_column(heading, no_wrap=True)
@@ -87,7 +97,7 @@ def _cells(row: Row) -> list[Text]:
         Text(words.trend),
         Text(words.age.removesuffix(" ago")),
         Text(
-            row.condition if row.condition == "normal" else row.condition.upper(),
+            "good" if row.condition == "normal" else row.condition.upper(),
             _CONDITION_STYLES.get(row.condition, "bold reverse"),
         ),
         Text("; ".join(notes), "dim"),

@@ -1,6 +1,7 @@
 """`forebay control-room`, `watch` and `schemas`."""
 
 import functools
+import gc
 import json
 import os
 import re
@@ -90,6 +91,8 @@ def control_room(
         logger_factory=structlog.PrintLoggerFactory(sys.stderr),
     )
     page = server.Page(host, port, page_password_file, page_cert_file, page_key_file)
+    # Or the collector walks every station's messages several times for each overview.
+    gc.set_threshold(100_000)
     folder = state_dir or _usual_state_dir(broker)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (

@@ -174,7 +174,7 @@ def _model_words(forecast: ForecastSummary | None) -> str:
 def _update_words(update: UpdateStatus | None) -> str:
     if update and update.receiving:
         return ", update on its way"
-    return ", new, on probation" if update and update.probation else ""
+    return ", on probation" if update and update.probation else ""
 
 
 def _skill_words(forecast: ForecastSummary | None) -> str:
