@@ -6,13 +6,16 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints
 CONVERTER := $(if $(filter Linux-aarch64,$(shell uname -s)-$(shell uname -m)),tflite,tflite-export)
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint bench programs
+.PHONY: demo test test-arm lint bench programs
 
 demo: .venv/demo.installed
 	$(BIN)/forebay demo $(ARGS)
 
 test: .venv/dev.installed programs
 	$(BIN)/pytest -n auto --dist worksteal $(ARGS)
+
+test-arm:
+	deploy/test-aarch64.sh
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

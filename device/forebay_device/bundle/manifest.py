@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, model_validator
 
+from forebay_device.arrays import Floats
 from forebay_device.errors import ForebayError
 from forebay_device.forecast.calibration import MOST_STRETCH, Calibration
 from forebay_device.forecast.inputs import AnyInputs
@@ -38,6 +39,13 @@ class Channel(_Part):
     unit: str | None = None  # None where the name does not tell
     lowest: float | None = None  # the range that training saw
     highest: float | None = None
+
+    def unseen(self, values: Floats) -> bool:
+        """Whether any lies outside the range that training saw."""
+        if self.lowest is None or self.highest is None:
+            return False
+        margin = 0.01 * (self.highest - self.lowest)
+        return bool(((values < self.lowest - margin) | (values > self.highest + margin)).any())
 
 
 class Member(_Part):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from forebay_device.arrays import Floats, Ints
-from forebay_device.errors import ForebayError
 from forebay_device.forecast import plans, quality
 from forebay_device.forecast.model import Model, Prediction
 from forebay_device.forecast.quantiles import DECIMALS, NAMES
@@ -54,21 +53,9 @@ class Forecaster:
         grid = grid.select(manifest.channel_names)
         self._bring_up_to(grid, len(grid) - 1, planned=True)
 
-        unplanned = np.full((len(manifest.known_ahead), manifest.horizon), np.nan)
-        values, assumed, refused = [unplanned], [None], []
-        for scenario in (plan, *plan.alternatives) if plan else ():
-            try:
-                planned = plans.by_lead(scenario, manifest, issued, plan and plan.expires)
-            except ForebayError as error:
-                refused.append(f"{scenario.name}: {error}")
-                continue
-            if scenario is plan:
-                values, assumed = [], []
-            values.append(planned)
-            assumed.append(quality.assumed(scenario.name, planned, manifest))
-
+        values, assumed, refused = plans.resolve(plan, manifest, issued)
         cells = np.full(len(values), len(grid) - 1)
-        windows = windows_at(grid, cells, self.model.window, np.stack(values))
+        windows = windows_at(grid, cells, self.model.window, values)
         prediction = self.model.predict(windows)
         quantiles = self._advance(issued, windows, prediction, 0)
         fallback, set_aside = self._falls_back(), bool(prediction.set_aside[0])
@@ -92,6 +79,7 @@ class Forecaster:
             alternatives=[
                 Alternative(plan=name, points=self._points(issued, other))
                 for name, other in zip(assumed[1:], others, strict=True)
+                if name
             ],
             refused_plans=refused,
             skill=self._verifier.skill(),

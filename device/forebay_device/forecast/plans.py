@@ -8,9 +8,39 @@ from forebay_device.arrays import Floats, Ints
 from forebay_device.bundle.manifest import Manifest
 from forebay_device.errors import ForebayError
 from forebay_device.messages.base import utc
-from forebay_device.messages.forecast import Scenario
+from forebay_device.messages.forecast import AssumedPlan, Plan, Scenario
 from forebay_device.series.channels import meaning
 from forebay_device.series.checks import check, usable
+
+
+def resolve(
+    plan: Plan | None, manifest: Manifest, issued: int
+) -> tuple[Floats, list[AssumedPlan | None], list[str]]:
+    """What to forecast under: values (plan, channel, lead), their names, and the refusals.
+
+    The main forecast's comes first. It has no plan if none was given, or that one was refused.
+    """
+    values = [np.full((len(manifest.known_ahead), manifest.horizon), np.nan)]
+    assumed: list[AssumedPlan | None] = [None]
+    refused = []
+    for scenario in (plan, *plan.alternatives) if plan else ():
+        try:
+            planned = by_lead(scenario, manifest, issued, plan.expires if plan else None)
+        except ForebayError as error:
+            refused.append(f"{scenario.name}: {error}")
+            continue
+        if scenario is plan:
+            values, assumed = [], []
+        values.append(planned)
+        assumed.append(_assumed(scenario.name, planned, manifest))
+    return np.stack(values), assumed, refused
+
+
+def _assumed(name: str, planned: Floats, manifest: Manifest) -> AssumedPlan:
+    rows = zip(manifest.known_ahead, planned, strict=True)
+    given = {channel: values for channel, values in rows if not np.isnan(values).all()}
+    outside = [c.name for c in manifest.channels if c.name in given and c.unseen(given[c.name])]
+    return AssumedPlan(name=name, channels=list(given), out_of_range=outside)
 
 
 def by_lead(

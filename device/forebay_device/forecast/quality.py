@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from forebay_device.arrays import Floats
-from forebay_device.bundle.manifest import Channel, Manifest
+from forebay_device.bundle.manifest import Manifest
 from forebay_device.forecast.windows import Windows
 from forebay_device.messages.forecast import AssumedPlan, Quality
 from forebay_device.series.channels import kind
@@ -13,17 +12,6 @@ _RECENT = 24  # the cells over which completeness is counted
 _PATCHY = 0.5
 
 
-def assumed(name: str, planned: Floats, manifest: Manifest) -> AssumedPlan:
-    channels = {channel.name: channel for channel in manifest.channels}
-    given = {
-        channel: values
-        for channel, values in zip(manifest.known_ahead, planned, strict=True)
-        if not np.isnan(values).all()
-    }
-    outside = [channel for channel, values in given.items() if _outside(channels[channel], values)]
-    return AssumedPlan(name=name, channels=list(given), out_of_range=outside)
-
-
 def judge(
     window: Windows, manifest: Manifest, plan: AssumedPlan | None, set_aside: bool, fallback: bool
 ) -> Quality:
@@ -31,7 +19,7 @@ def judge(
     ages, newest = window.age[0], dict(zip(window.channels, window.newest[0], strict=True))
     level_age = None if np.isnan(window.newest[0, 0]) else int(ages[0]) * manifest.step
     missing = [name for name, age in zip(window.channels, ages, strict=True) if age]
-    outside = [c.name for c in manifest.channels if _outside(c, newest[c.name])]
+    outside = [c.name for c in manifest.channels if c.unseen(newest[c.name])]
     completeness = float(1 - np.isnan(window.values[0, :, -_RECENT:]).mean())
 
     reasons = []
@@ -66,10 +54,3 @@ def judge(
         suspect_level=set_aside,
         fallback=fallback,
     )
-
-
-def _outside(channel: Channel, values: Floats) -> bool:
-    if channel.lowest is None or channel.highest is None:
-        return False
-    margin = 0.01 * (channel.highest - channel.lowest)
-    return bool(((values < channel.lowest - margin) | (values > channel.highest + margin)).any())

@@ -27,7 +27,7 @@ class Windows:
     def age(self) -> Ints:
         """(issue, channel): steps since the newest value; the window's length if there is none."""
         known = ~np.isnan(self.values[..., ::-1])
-        return np.where(known.any(-1), known.argmax(-1), known.shape[-1])
+        return np.asarray(np.where(known.any(-1), known.argmax(-1), known.shape[-1]))
 
     @cached_property
     def newest(self) -> Floats:
@@ -69,7 +69,7 @@ class Windows:
 
 
 def windows_at(grid: Grid, cells: Ints, length: int, plan: Floats) -> Windows:
-    """The `length` cells up to each of `cells`, with spikes that have since shown as such removed."""
+    """The `length` cells up to each of `cells`, less the jumps that have proved spikes."""
     values = _runs(grid.values, cells - length + 1, length, np.nan)
     jumps = _runs(grid.jumps[None], cells - length + 1, length, False)[:, 0]
     suspect = np.zeros(len(cells), bool)

@@ -68,7 +68,7 @@ class Forecast(Message):
     level: float | None = Field(description="The level that the forecast starts from, in metres")
     points: list[Point] = Field(description="Empty when the quality is `unavailable`")
     plan: AssumedPlan | None = Field(default=None, description="None when no plan was assumed")
-    alternatives: list[Alternative] = []
+    alternatives: list[Alternative] = Field(default=[], description="Under the other plans")
     refused_plans: list[str] = Field(default=[], description="Why each plan given was not used")
     skill: Skill | None = None
 

@@ -89,7 +89,7 @@ def check(channel: str, values: Floats, limits: Limits | None = None) -> Codes:
 
 def lasted(before: Floats | float, jumped: Floats | float, after: Floats | float) -> Bools:
     """Whether the reading after a jump kept at least a third of it. If not, it was a spike."""
-    return np.asarray((after - before) * np.sign(jumped - before) >= abs(jumped - before) / 3)
+    return np.asarray((after - before) * np.sign(jumped - before) >= np.abs(jumped - before) / 3)
 
 
 def _flat(values: Floats) -> Bools:
@@ -116,7 +116,7 @@ def _leaps(values: Floats, moves: Floats, smallest: float) -> Ints:
     origins = np.stack([before[:, 1], np.median(before, axis=1)])
     back_from_spike = (np.abs(values[at] - origins) <= limit).all(axis=0)
     gathering_pace = moves[at - 1] * np.sign(moves[at]) > size[at] / _UNUSUAL
-    return at[(size[at] > limit) & ~back_from_spike & ~gathering_pace]
+    return np.compress((size[at] > limit) & ~back_from_spike & ~gathering_pace, at)
 
 
 def _bends(moves: Floats, smallest: float) -> Ints:
@@ -131,4 +131,4 @@ def _bends(moves: Floats, smallest: float) -> Ints:
     # A flood gathering pace, or the way back from a spike.
     under_way = np.maximum(size[at - 1], size[at - 2]) > size[at] / _UNUSUAL
     levelling_off = np.abs(moves[at]) <= np.abs(moves[at - 1])
-    return at[(size[at] > limit) & ~under_way & ~levelling_off]
+    return np.compress((size[at] > limit) & ~under_way & ~levelling_off, at)

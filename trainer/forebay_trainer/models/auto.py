@@ -70,7 +70,7 @@ def _blend_with_papers(own: Fitted, data: TrainingData) -> Trained:
         places[0] = max(places[0], 1)  # the papers' networks take no plans
     members = []
     for index, candidate in enumerate(candidates):
-        weight, error = places[index] / places.total(), mae(candidate.held_out, truth)
-        choices.append(f"{candidate.name}: validation MAE {error:.4f} m, weight {weight:.0%}")
+        weight, miss = places[index] / places.total(), mae(candidate.held_out, truth)
+        choices.append(f"{candidate.name}: validation MAE {miss:.4f} m, weight {weight:.0%}")
         members += [replace(candidate, weight=weight)] if weight else []
     return members, choices

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from forebay_device.arrays import Ints
 from forebay_device.forecast.windows import Windows
 
 
@@ -12,7 +13,7 @@ def with_faults(windows: Windows, oldest_level: int, rng: np.random.Generator) -
     count, channels, length = windows.values.shape
     age = np.arange(length)[::-1]
 
-    def lasting(longest: int, chance: float, shape: tuple[int, ...]) -> np.ndarray:
+    def lasting(longest: int, chance: float, shape: tuple[int, ...]) -> Ints:
         """Steps that a fault has lasted, short ones the commonest; 0 for no fault."""
         steps = np.exp(rng.uniform(0, np.log(longest + 1), shape)).astype(int)
         return np.asarray(steps * (rng.random(shape) < chance))
@@ -27,7 +28,7 @@ def with_faults(windows: Windows, oldest_level: int, rng: np.random.Generator) -
     values[lost] = windows.values[lost]
 
     _, planned, horizon = windows.plan.shape
-    reach = rng.choice([0, 0, horizon, horizon, rng.integers(horizon)], (count, planned, 1))
+    reach = rng.integers(-2 * horizon, 3 * horizon, (count, planned, 1))  # none, part or all
     reach *= rng.random((count, 1, 1)) < 0.7
     plan = np.where(np.arange(horizon) < reach, windows.plan, np.nan)
     return replace(windows, values=values, plan=plan)
