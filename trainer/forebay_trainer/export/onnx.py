@@ -48,7 +48,9 @@ def _strip(graph: onnx.GraphProto) -> None:
 
 
 def _quantize(graph: onnx.GraphProto) -> None:
-    for tensor in list(graph.initializer):
+    # A bidirectional layer's biases have two rows, and would pass for a matrix.
+    biases = {name for node in graph.node if node.op_type == "LSTM" for name in node.input[3:4]}
+    for tensor in [tensor for tensor in graph.initializer if tensor.name not in biases]:
         if tensor.data_type != onnx.TensorProto.FLOAT or sum(n > 1 for n in tensor.dims) < 2:
             continue
         weights, name = numpy_helper.to_array(tensor), tensor.name
