@@ -14,7 +14,9 @@ from forebay_device.messages.base import utc
 from forebay_device.messages.forecast import Alternative, Forecast, ModelId, Plan, Point
 from forebay_device.series.grid import Grid
 
-_BATCH_VALUES = 200_000  # in the windows of one batch: a station has little memory to spare
+# A station has little memory to spare. An issue time takes four windows of values for each
+# channel, and about thirty more to work in, or for persistence one for each lead.
+_BATCH_VALUES, _WORKING_ROWS = 600_000, 30
 # How many missed steps are replayed to bring the calibration up to date. Decomposing is slow.
 _CATCH_UP, _CATCH_UP_DECOMPOSING = 20_000, 128
 _CATCH_UP_ON_A_STATION = 1_024
@@ -96,7 +98,9 @@ class Forecaster:
 
     def _replay(self, grid: Grid, first: int, stop: int, planned: bool) -> Iterator[Floats]:
         manifest = self._manifest
-        rows = len(manifest.channels) if manifest.members else manifest.horizon
+        rows = 4 * len(manifest.channels) + (
+            _WORKING_ROWS if manifest.members else manifest.horizon
+        )
         size = max(1, _BATCH_VALUES // (rows * self.model.window))
         for start in range(first, stop, size):
             cells: Ints = np.arange(start, min(start + size, stop))
