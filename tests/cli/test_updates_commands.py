@@ -108,10 +108,11 @@ def test_a_release_waits_for_an_offline_station_and_the_host_archives_it(desk, b
             assert version() == released
             forebay(f"rollback {to_s1}")
             wait_for(lambda: version() == 0)
-            assert "rolled back" in forebay("status s.toml")
+            wait_for(lambda: "rolled back" in forebay("status s.toml"))
 
+            archive = ["archive", "h.toml", "s1"]
+            wait_for(lambda: "+00:00,2.0\n" in CliRunner().invoke(main, archive).stdout, 60)
             assert "no readings from" in forebay("retrain h.toml s2", code=1)
-            assert forebay("archive h.toml s1").splitlines()[1].endswith("+00:00,2.0")
     assert "Job 1 is queued" in forebay("retrain h.toml s1")
     assert "open already" in forebay("retrain h.toml s1", code=1)
     assert "it is queued" in forebay("approve h.toml 1", code=1)

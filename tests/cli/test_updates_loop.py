@@ -49,6 +49,7 @@ def test_a_station_gets_a_model_and_after_its_river_changes_another(tmp_path, br
                 sent = site.station.status().time
                 wait_for(lambda: (m := host._fleet.members.get("s1")) and m.status.time == sent)
                 wait_for(lambda: not {job.state for job in host.jobs()} & set(OPEN), 240)
+                assert not [job.detail for job in host.jobs() if job.state == "failed"]
                 site.runs(max([0, *(j.version for j in host.jobs() if j.state == "installed")]))
             came = LEVELS[row() + 1 : row() + 1 + HORIZON]
             errors = [point.q50 for point in forecast.points] - came, LEVELS[row()] - came
