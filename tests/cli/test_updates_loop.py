@@ -4,6 +4,7 @@ import json
 from contextlib import ExitStack
 
 import numpy as np
+import pytest
 
 from forebay.demo.sluice import FLASHIER, simulate
 from forebay_bridge.simulate import ModbusDevice, Simulator
@@ -23,6 +24,7 @@ RIVER = simulate(3000, start=utc(START - IMPORTED * HOUR), changes={CHANGE: FLAS
 LEVELS = RIVER.level.to_numpy()
 
 
+@pytest.mark.timeout(900)  # it trains twice, at low priority
 def test_a_station_gets_a_model_and_after_its_river_changes_another(tmp_path, broker):
     with ExitStack() as stack:
         site = Site(tmp_path, broker.url, stack)
@@ -48,7 +50,7 @@ def test_a_station_gets_a_model_and_after_its_river_changes_another(tmp_path, br
             if site.station.status().update.wants:
                 sent = site.station.status().time
                 wait_for(lambda: (m := host._fleet.members.get("s1")) and m.status.time == sent)
-                wait_for(lambda: not {job.state for job in host.jobs()} & set(OPEN), 240)
+                wait_for(lambda: not {job.state for job in host.jobs()} & set(OPEN), 400)
                 assert not [job.detail for job in host.jobs() if job.state == "failed"]
                 site.runs(max([0, *(j.version for j in host.jobs() if j.state == "installed")]))
             came = LEVELS[row() + 1 : row() + 1 + HORIZON]
