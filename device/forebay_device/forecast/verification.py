@@ -13,7 +13,7 @@ _WORSE, _WORSE_M = 1.15, 0.001
 # A level this many half-bands from the median, one step ahead, is something the model did not
 # foresee. Calibration learns too slowly for that, so the bands open at once by the excess, which
 # then fades. After a few in a row, each far worse than persistence, persistence takes over.
-_SHOCK, _SHOCK_KEPT, _SHOCKS_TO_FALL_BACK = 4.0, 0.6, 3
+_SHOCK, _SHOCK_KEPT, _SHOCKS_TO_FALL_BACK = 5.0, 0.5, 3
 _SHOCK_SPREAD = np.array([-1, -0.3, 0, 0.3, 1])
 
 

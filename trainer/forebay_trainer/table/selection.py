@@ -75,7 +75,9 @@ class Selection:
         every = np.ones(len(examples), bool)
         faulty = self.course.learn(chosen[:faulty_size], examples, every, "with faults")
         network = Switch(unplanned, main if planned else None, faulty).cpu()
-        return Fitted(self.recipe.name, inputs, [network], validation, held_out), choices
+        return Fitted(
+            self.recipe.name, inputs, [network], validation, held_out, refitted=True
+        ), choices
 
     def _sizes(self, planned: bool) -> tuple[int, int]:
         """How many members each main ensemble may have, and how many the one for faults."""

@@ -5,13 +5,18 @@ import numpy as np
 from forebay_device.arrays import Floats
 from forebay_device.forecast.calibration import Calibration, Calibrator
 from forebay_trainer.evaluation.scores import mae
-from forebay_trainer.training.data import TrainingData
+from forebay_trainer.training.data import Fitted, TrainingData
 
 
-def calibrate(forecasts: Floats, data: TrainingData) -> tuple[Calibration, Floats]:
+def calibrate(
+    forecasts: Floats, members: list[Fitted], data: TrainingData
+) -> tuple[Calibration, Floats]:
     """The calibration, and the validation forecasts as it would have published them."""
     truth, start = data.truth(data.validation), data.level[data.validation]
     plain = Calibration.fit(forecasts, truth)
+    if members and all(member.refitted for member in members):
+        # Factors from one season, and from networks that had not seen it, would do these harm.
+        plain = plain.model_copy(update={"factors": Calibration.neutral(data.horizon).factors})
     readable = plain.model_copy(update={"resolution": _resolution(data.level)})
     smooth, stepped = (Calibrator(c).apply(forecasts, start) for c in (plain, readable))
     return (

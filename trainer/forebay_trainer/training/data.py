@@ -42,6 +42,7 @@ class Fitted:
     validation: Examples  # at `TrainingData.validation`
     held_out: Floats  # its forecasts of those, in metres, from networks not fitted to them
     weight: float = 1.0
+    refitted: bool = False  # its networks went on to be trained on the validation part too
     channels: tuple[str, ...] | None = None  # those that it reads, if not all
     settings: dict[str, JsonValue] = field(default_factory=dict)  # its own, for the record
     attention: dict[str, tuple[float, ...]] = field(default_factory=dict)  # as in the manifest

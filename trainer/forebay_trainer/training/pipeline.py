@@ -76,7 +76,7 @@ def _bundle(members: list[Fitted], choices: list[str], data: TrainingData, zoned
 
     truth, naive = data.truth(data.validation), held_out(data)
     forecasts = np.sum([m.weight * m.held_out for m in members], axis=0) if members else naive
-    calibration, forecasts = calibrate(forecasts, data)
+    calibration, forecasts = calibrate(forecasts, members, data)
     if calibration.resolution:
         choices = [*choices, f"the median keeps to gauge divisions of {calibration.resolution:g} m"]
     planned = any(member.inputs.takes_plans for member in members)
