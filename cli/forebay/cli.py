@@ -12,7 +12,8 @@ from forebay_device.errors import ForebayError
 # The extra that each subcommand needs. The others run on the base install.
 EXTRAS = {
     **dict.fromkeys(
-        ["compare", "convert", "forecast", "hindcast", "host", "inspect", "train"], "train"
+        ["archive", "compare", "convert", "forecast", "hindcast", "host", "inspect", "train"],
+        "train",
     ),
     **dict.fromkeys(["control-room", "watch"], "control"),
     "demo": "demo",

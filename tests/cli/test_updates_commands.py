@@ -55,6 +55,23 @@ def test_a_key_is_for_its_owner_only_and_is_never_overwritten(desk):
     assert Path("my.key").read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "release m.forebay --station s1 --key my.key --out m.forebay",
+        "export s.toml --out s.toml",
+        "export s.toml --out state/station.db",
+    ],
+)
+def test_no_command_writes_over_what_it_reads(desk, line):
+    Path("past.csv").write_text("time,level\n2024-01-01T00:00Z,1.5\n")
+    forebay("import s.toml past.csv")
+    out = Path(line.split()[-1])
+    before = out.read_bytes()
+    assert "would be overwritten" in forebay(line, code=2)
+    assert out.read_bytes() == before
+
+
 def test_releases_made_in_one_instant_rise_and_only_the_newer_stays_installable(desk):
     for name in "ab":
         forebay(f"release m.forebay --station s1 --key my.key --out {name}")

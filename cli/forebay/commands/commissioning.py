@@ -6,6 +6,9 @@ from typing import Any
 
 import click
 
+from forebay.options.files import station_settings
+from forebay.options.output import silence_log
+
 _COLOURS = {"ok": "green", "note": "yellow", "FAIL": "red"}
 _PROTOCOLS = ["modbus", "sdi12", "maxbotix", "a02yy", "nmea", "line"]
 
@@ -33,20 +36,16 @@ def init(
 
 
 @click.command()
-@click.argument(
-    "path", metavar="STATION.toml", type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
+@station_settings
 @click.option("--offline", is_flag=True, help="Check only the files: no sensor and no broker.")
-def check(path: Path, offline: bool) -> None:
+def check(settings_file: Path, offline: bool) -> None:
     """Try a station's settings, model, sensors and broker."""
-    import structlog
-
     from forebay.commissioning.checks import run_checks
     from forebay_device.station.settings import load_settings
 
-    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())  # the results say it all
+    silence_log()  # the results say it all
     failed = False
-    for verdict, subject, text in run_checks(load_settings(path), offline):
+    for verdict, subject, text in run_checks(load_settings(settings_file), offline):
         click.echo(f"{click.style(f'{verdict:<4}', fg=_COLOURS[verdict])}  {subject:<10} {text}")
         failed |= verdict == "FAIL"
     sys.exit(failed)

@@ -1,6 +1,5 @@
 """`forebay control-room`, `watch` and `schemas`."""
 
-import functools
 import gc
 import json
 import os
@@ -8,48 +7,18 @@ import re
 import signal
 import sys
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
-from forebay.commands.records import FILE
+from forebay.options.broker import broker_options
+from forebay.options.files import FILE
+from forebay.options.output import silence_log
 
 if TYPE_CHECKING:
     from forebay_device.mqtt.broker import Broker
-
-# By the field of Broker that each one sets.
-_BROKER: dict[str, dict[str, Any]] = {
-    "username": {"metavar": "NAME", "help": "The user at the broker."},
-    "password_file": {"type": FILE, "help": "Holds that user's password."},
-    "ca_file": {"type": FILE, "help": "Vouches for the broker. [default: the system's]"},
-    "cert_file": {"type": FILE, "help": "A certificate to show the broker."},
-    "key_file": {"type": FILE, "help": "That certificate's key."},
-    "allow_plain": {"is_flag": True, "help": "Allow mqtt:// to another machine."},
-}
-
-
-def login_options(command: Callable[..., None]) -> Callable[..., None]:
-    for name, settings in reversed(_BROKER.items()):
-        command = click.option(f"--{name.replace('_', '-')}", **settings)(command)
-    return command
-
-
-def broker_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --broker and the ways to reach it. The command gets them as `broker: Broker`."""
-
-    @functools.wraps(command)
-    def gathered(broker: str, **values: Any) -> None:
-        from forebay_device.mqtt.broker import Broker
-
-        options = {name: values.pop(name) for name in _BROKER}
-        command(broker=Broker.of(broker, **options), **values)
-
-    wrapped = login_options(gathered)
-    about = "Such as mqtts://host:8883, or mqtt://127.0.0.1:1883."
-    return click.option("--broker", required=True, metavar="URL", help=about)(wrapped)
 
 
 @click.command("control-room")
@@ -114,14 +83,12 @@ def _usual_state_dir(broker: "Broker") -> Path:
 @click.option("--once", is_flag=True, help="Print the present state, and stop.")
 def watch(broker: "Broker", once: bool) -> None:
     """Show every station in the terminal, worst first; or as JSON lines, when piped."""
-    import structlog
     from rich.console import Console
 
     from forebay_control import terminal
     from forebay_control.board.board import Board
 
-    # A log would tear the screen, which itself says when the broker is lost.
-    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+    silence_log()  # it would tear the screen, which itself says when the broker is lost
     board = Board(broker)
     with suppress(KeyboardInterrupt), board.link:
         views = terminal.overviews(board, once)

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import click
 
-from forebay.commands.records import FILE, say
+from forebay.options.files import FILE
+from forebay.options.output import say
 
 
 @click.command()

@@ -5,11 +5,11 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
 import click
 
-from forebay.commands.records import FILE
+from forebay.options.files import FILE, Output, keep_inputs
 
 if TYPE_CHECKING:
     from forebay_trainer.host.jobs import Book
@@ -98,8 +98,8 @@ def approve(settings_file: Path, job: int, decline: bool) -> None:
 @click.command()
 @_settings
 @click.argument("station")
-@click.option("--out", type=click.File("wb"), default="-", help="Default: standard output.")
-def archive(settings_file: Path, station: str, out: IO[bytes]) -> None:
+@click.option("--out", type=Output(), default="-", help="Default: standard output.")
+def archive(settings_file: Path, station: str, out: Path) -> None:
     """Write what the host has archived of a station, as a tidy record."""
     import pandas as pd
 
@@ -107,10 +107,12 @@ def archive(settings_file: Path, station: str, out: IO[bytes]) -> None:
     from forebay_trainer.records.write import write_record
 
     with _opened(settings_file, station) as book, closing(Archive(book.state_dir)) as held:
+        keep_inputs(out, settings_file, *book.state_dir.glob("*.db*"))
         channels = sorted(held.channels(station), key=lambda name: name != "level")
         times, values = held.read(station, channels)
     index = pd.to_datetime((times * 1e3).round(), unit="ms", utc=True)
-    write_record(pd.DataFrame(values, index, channels), out)
+    with click.open_file(out, "wb") as file:
+        write_record(pd.DataFrame(values, index, channels), file)
 
 
 COMMANDS = [host, retrain, jobs, approve, archive]

@@ -5,8 +5,10 @@ from typing import Any
 
 import click
 
-from forebay.commands.model import training_options
-from forebay.commands.records import Record, record_options, report_option, say
+from forebay.options.files import report_option
+from forebay.options.output import say
+from forebay.options.records import Record, record_options
+from forebay.options.training import training_options
 from forebay_trainer.models import NAMES
 
 

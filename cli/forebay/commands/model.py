@@ -1,93 +1,18 @@
 """`forebay train`, `hindcast` and `forecast`."""
 
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from forebay.commands.records import FILE, Record, record_options, report_option, say
+from forebay.options.files import FILE, Output, keep_inputs, report_option
+from forebay.options.output import say
+from forebay.options.records import Record, record_options
+from forebay.options.training import training_options
 from forebay_trainer.models import NAMES
 
 if TYPE_CHECKING:
     from forebay_trainer.evaluation.hindcast import Hindcast
-
-
-class Output(click.Path):
-    """A file to write, checked before the work that makes it."""
-
-    def __init__(self) -> None:
-        super().__init__(dir_okay=False, writable=True, path_type=Path)
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        path = Path(str(super().convert(value, param, ctx)))
-        if not path.parent.is_dir():
-            self.fail(f"there is no folder {path.parent}", param, ctx)
-        return path
-
-
-def keep_inputs(out: Path | None, *inputs: Path) -> None:
-    if out and out.exists() and any(out.samefile(path) for path in inputs):
-        raise click.UsageError(f"{out} is one of the inputs, and would be overwritten")
-
-
-def _named_values(ctx: click.Context, param: click.Parameter, pairs: list[str]) -> dict[str, Any]:
-    values = {}
-    for name, equals, text in (pair.partition("=") for pair in pairs):
-        if not equals:
-            raise click.BadParameter(f"write {name!r} as NAME=VALUE")
-        try:
-            values[name] = json.loads(text)
-        except ValueError:
-            values[name] = text
-    return values
-
-
-_TRAINING = [
-    click.option("--horizon", type=int, required=True, metavar="STEPS", help="How far ahead."),
-    click.option(
-        "--known-ahead",
-        multiple=True,
-        metavar="COLUMN",
-        help="A channel whose future a plan can give: a gate, a pump, a tide table.",
-    ),
-    click.option(
-        "--format", type=click.Choice(["onnx", "tflite"]), help="Of the networks. [default: onnx]"
-    ),
-    click.option(
-        "--effort",
-        type=click.Choice(["quick", "default", "thorough"]),
-        help="Quick is for a first look. Thorough lets auto try the papers' networks too.",
-    ),
-    click.option(
-        "--preset",
-        type=click.Choice(["default", "paper"]),
-        help="Paper: the published sizes, schedule, scaling, target and split.",
-    ),
-    click.option("--lookback", type=int, metavar="STEPS", help="Steps that a network reads."),
-    click.option("--epochs", type=int, help="The most passes over the record."),
-    click.option("--window", type=int, metavar="STEPS", help="Steps decomposed."),
-    click.option("--trials", type=int, help="CEEMDAN's noise trials."),
-    click.option("--modes", type=int, help="CEEMDAN's modes."),
-    click.option("--ssa-window", type=int, help="SSA's embedding length. [default: 5]"),
-    click.option(
-        "--set",
-        "options",
-        multiple=True,
-        metavar="NAME=VALUE",
-        callback=_named_values,
-        help="Any other setting of a paper's model, such as units=64 or channels=[32,64].",
-    ),
-    click.option("--seed", type=int, help="The same seed gives the same model on a CPU."),
-    click.option("--device", metavar="NAME", help="cpu or cuda. [default: cuda if there is one]"),
-]
-
-
-def training_options(command: Any) -> Any:
-    """Adds the options that `TrainSettings.of` takes."""
-    for option in reversed(_TRAINING):
-        command = option(command)
-    return command
 
 
 @click.command()

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_settings = click.argument("settings_file", metavar="STATION.toml", type=_FILE)
+from forebay.options.files import FILE, Output, keep_inputs, station_settings
+from forebay.options.output import say
 
 
 @click.command()
-@_settings
+@station_settings
 def run(settings_file: Path) -> None:
     """Run the station: read the sensors, forecast, and publish over MQTT."""
     from forebay_device.station.footprint import stay_small
@@ -25,8 +25,8 @@ def run(settings_file: Path) -> None:
 
 
 @click.command("import")
-@_settings
-@click.argument("record", metavar="TIDY.csv", type=_FILE)
+@station_settings
+@click.argument("record", metavar="TIDY.csv", type=FILE)
 def import_(settings_file: Path, record: Path) -> None:
     """Give a station its history, from a tidy record.
 
@@ -38,12 +38,12 @@ def import_(settings_file: Path, record: Path) -> None:
     settings = load_settings(settings_file)
     imported = import_record(settings, record)
     for note in imported.notes:
-        click.echo(f"Note: {note}", err=True)
+        say(f"Note: {note}")
     click.echo(f"Imported {imported.rows} readings into station {settings.station.id}.")
 
 
 @click.command()
-@_settings
+@station_settings
 @click.option("--json", "as_json", is_flag=True, help="Print the stored messages as JSON.")
 def status(settings_file: Path, as_json: bool) -> None:
     """Show a station's readings, forecast, alarms and health, on site."""
@@ -56,7 +56,7 @@ def status(settings_file: Path, as_json: bool) -> None:
 
 
 @click.command()
-@_settings
+@station_settings
 @click.option(
     "--from", "since", metavar="TIME", help="ISO 8601; the station's zone if it has none."
 )
@@ -64,17 +64,16 @@ def status(settings_file: Path, as_json: bool) -> None:
 @click.option(
     "--flags", is_flag=True, help="Every stored value, with its raw value, flag and reason."
 )
-@click.option(
-    "--out", type=click.Path(dir_okay=False), default="-", help="Default: standard output."
-)
+@click.option("--out", type=Output(), default="-", help="Default: standard output.")
 def export(
-    settings_file: Path, since: str | None, until: str | None, flags: bool, out: str
+    settings_file: Path, since: str | None, until: str | None, flags: bool, out: Path
 ) -> None:
     """Write a station's readings as a tidy record. The station may be running."""
     from forebay_device.station.settings import load_settings
     from forebay_device.station.storage.exporting import export_flags, export_tidy, reading_only
 
     settings = load_settings(settings_file)
+    keep_inputs(out, settings_file, *settings.station.state_dir.glob("*.db*"))
     first = _moment(since, settings.station.zone, "--from") if since else -math.inf
     last = _moment(until, settings.station.zone, "--to") if until else math.inf
     with reading_only(settings) as database, click.open_file(out, "w", "utf-8") as file:

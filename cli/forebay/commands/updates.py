@@ -7,10 +7,9 @@ from typing import Any
 
 import click
 
-from forebay.commands.control import login_options
-from forebay.commands.records import FILE
-
-_NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+from forebay.options.broker import login_options
+from forebay.options.files import FILE, Output, keep_inputs, station_settings
+from forebay.options.output import say, silence_log
 
 
 def _signing_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -18,7 +17,7 @@ def _signing_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--station", required=True, metavar="ID"),
         click.option("--key", type=FILE, required=True, metavar="KEYFILE", help="To sign with."),
         click.option("--broker", metavar="URL", help="Send it over the air."),
-        click.option("--out", type=_NEW_FILE, help="Or write it, for `forebay install-model`."),
+        click.option("--out", type=Output(), help="Or write it, for `forebay install-model`."),
         click.option(
             "--version",
             type=click.IntRange(1, 2**53 - 1),
@@ -48,7 +47,7 @@ def _issue(
     from forebay_device.mqtt.broker import Broker
     from forebay_device.updates.issuing import Issuer
 
-    issuer = Issuer(station, key, version, time.time(), lambda text: click.echo(text, err=True))
+    issuer = Issuer(station, key, version, time.time(), say)
     if out:
         version = issuer.to_file(out, what, content)
         click.echo(f"Wrote {out}: version {version}, for station {station}.")
@@ -58,7 +57,7 @@ def _issue(
 
 
 @click.command()
-@click.option("--out", type=_NEW_FILE, required=True, metavar="KEYFILE")
+@click.option("--out", type=Output(), required=True, metavar="KEYFILE")
 def keygen(out: Path) -> None:
     """Make a signing key, and print its public key for stations' trusted_keys."""
     from forebay_device.updates.keys import generate
@@ -73,6 +72,7 @@ def release(bundle: Path, **options: Any) -> None:
     """Sign a bundle for one station. The station may be offline."""
     from forebay_device.bundle.archive import read_bundle
 
+    keep_inputs(options["out"], bundle)
     read_bundle(bundle)
     _issue({"action": "model"}, bundle.read_bytes(), **options)
 
@@ -100,17 +100,15 @@ def rotate_keys(keys: tuple[str, ...], **options: Any) -> None:
 
 
 @click.command("install-model")
-@click.argument("settings_file", metavar="STATION.toml", type=FILE)
+@station_settings
 @click.argument("file", type=FILE)
 def install_model(settings_file: Path, file: Path) -> None:
     """Install a release that was carried by hand. The station may be running."""
-    import structlog
-
     from forebay_device.station.settings import load_settings
     from forebay_device.station.storage.lock import in_use
     from forebay_device.updates.installing import install_by_hand
 
-    structlog.configure(logger_factory=structlog.ReturnLoggerFactory())
+    silence_log()
     settings = load_settings(settings_file)
     event = install_by_hand(settings, file)
     when = "within seconds" if in_use(settings.station.state_dir) else "when it starts"

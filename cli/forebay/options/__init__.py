@@ -1,0 +1,1 @@
+"""Options that several commands share. Like the commands, these import nothing slow."""

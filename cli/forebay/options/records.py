@@ -1,0 +1,127 @@
+"""The options of every command that reads a record."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from forebay.options.files import FILE
+from forebay.options.output import say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from forebay_trainer.evaluation.verdict import Judgement
+
+
+@dataclass(frozen=True)
+class Record:
+    """The files and the reader's options, as given on the command line."""
+
+    paths: tuple[Path, ...]
+    options: dict[str, Any]
+    step: int | None  # seconds
+
+    @property
+    def name(self) -> str:
+        return ", ".join(path.name for path in self.paths)
+
+    def read(self) -> "pd.DataFrame":
+        from forebay_trainer.records import ReadOptions, read_record
+
+        return read_record(self.paths, ReadOptions(**self.options), say)
+
+    def write_report(self, path: Path, judgements: "list[Judgement]") -> None:
+        from forebay_trainer.report.pages import write_report
+
+        write_report(path, judgements, self.name)
+        say(f"Wrote {path}.")
+
+    def read_plan(self, path: Path) -> "pd.DataFrame":
+        """A file of planned values, written by the same conventions as the record."""
+        from forebay_trainer.records import ReadOptions, read_record
+
+        shared = {name: self.options[name] for name in ("timezone", "date_order", "decimal")}
+        return read_record(path, ReadOptions(needs_level=False, **shared), say)
+
+
+def _pairs(ctx: click.Context, option: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
+    pairs = {}
+    for word in words:
+        key, equals, value = (part.strip() for part in word.partition("="))
+        if not (key and equals):
+            raise click.BadParameter(f"write it as {option.metavar}, not {word!r}")
+        if key in pairs:
+            raise click.BadParameter(f"{key} is given twice")
+        pairs[key] = value
+    return pairs
+
+
+def _step(ctx: click.Context, option: click.Parameter, text: str | None) -> int | None:
+    from forebay_device.series.durations import parse_step
+
+    return None if text is None else parse_step(text)
+
+
+# By the field of ReadOptions that each one sets.
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "level": {"metavar": "COLUMN", "help": "The column that holds the water level."},
+    "unit": {"metavar": "UNIT", "help": "The level's unit: m, cm, mm, ft or in."},
+    "timezone": {
+        "metavar": "ZONE",
+        "help": "The zone of times that state none: Europe/Berlin, UTC, +08:00.",
+    },
+    "where": {
+        "metavar": "COLUMN=VALUE",
+        "multiple": True,
+        "callback": _pairs,
+        "help": "Keep only these rows or series, such as one station's.",
+    },
+    "columns": {
+        "metavar": "CHANNEL=COLUMN[:UNIT]",
+        "multiple": True,
+        "callback": _pairs,
+        "help": "Take another column, such as outflow=Q:cfs.",
+    },
+    "time": {
+        "metavar": "COLUMN",
+        "multiple": True,
+        "help": "The time's column. Give it twice for a date and a time of day.",
+    },
+    "date_order": {
+        "type": click.Choice(["dmy", "mdy", "ymd"]),
+        "help": "The order of day, month and year, where dates fit several.",
+    },
+    "decimal": {
+        "type": click.Choice([".", ","]),
+        "help": "The decimal mark, where numbers fit both.",
+    },
+    "missing": {"metavar": "MARK", "multiple": True, "help": "Another mark for a missing value."},
+    "encoding": {"metavar": "NAME", "help": "The text encoding, such as gbk or cp1252."},
+    "sheet": {"metavar": "NAME", "help": "The sheet of a workbook."},
+    "duplicates": {
+        "type": click.Choice(["first", "last"]),
+        "help": "Which to keep of different values for one time.",
+    },
+    "skip_bad_rows": {"is_flag": True, "help": "Leave out rows that cannot be read."},
+}
+
+
+def record_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds RECORD... and the reader's options. The command gets them as `record: Record`."""
+
+    @functools.wraps(command)
+    def gathered(paths: tuple[Path, ...], step: int | None, **values: Any) -> None:
+        options = {name: values.pop(name) for name in _OPTIONS}
+        command(record=Record(paths, options, step), **values)
+
+    step_help = "The grid's step, such as 15min. By default, the record's usual interval."
+    wrapped = click.option("--step", metavar="STEP", callback=_step, help=step_help)(gathered)
+    for name, settings in reversed(_OPTIONS.items()):
+        flag = "--column" if name == "columns" else f"--{name.replace('_', '-')}"
+        wrapped = click.option(flag, name, **settings)(wrapped)
+    files = click.argument("paths", metavar="RECORD...", nargs=-1, required=True, type=FILE)
+    return files(wrapped)
