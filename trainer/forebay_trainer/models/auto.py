@@ -25,9 +25,11 @@ _VARIANTS = [
     Variant(1.5, deep=True, placed=True, on_regression=True),
     Variant(1.5, on_regression=True),
     Variant(3, deep=True, outlooks=True),
+    Variant(0.5, deep=True, placed=True, muon=True),
+    Variant(0.5, deep=True, placed=True, on_regression=True, muon=True),
 ]
 _RECIPE = Recipe(
-    "ensemble", _VARIANTS, hidden=(128, 128, 128), members=10, most_steps=1_500, folds=2, fewest=300
+    "ensemble", _VARIANTS, hidden=(128, 128, 128), members=12, most_steps=1_500, folds=2, fewest=300
 )
 _QUICK = replace(
     _RECIPE, variants=_VARIANTS[1:4:2], hidden=(64, 64), members=2, most_steps=400, folds=1

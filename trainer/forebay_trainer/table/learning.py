@@ -11,6 +11,7 @@ from forebay_device.arrays import Bools, Floats
 from forebay_device.forecast.inputs.planned import settings_only
 from forebay_device.forecast.quantiles import LEVELS
 from forebay_trainer.table.network import Ensemble, Layout, quantiles
+from forebay_trainer.table.orthogonal import Orthogonal
 from forebay_trainer.table.regression import regress
 from forebay_trainer.table.variant import Variant
 from forebay_trainer.training.data import Examples, TrainingData
@@ -78,6 +79,8 @@ class Course:
             ensemble.parameters(), betas=(0.9, 0.97), fused=not rows.is_meta
         )
         levels, emphasis = (rows.new_tensor(v)[:, None] for v in (LEVELS, _QUANTILE_WEIGHTS))
+        hidden = [weight for name, weight in ensemble.hidden.named_parameters() if "weight" in name]
+        muon = Orthogonal(list(hidden), [n for n, variant in enumerate(variants) if variant.muon])
         noise = _Noise(rows, len(variants))
         with self.data.bar(task, steps) as bar:
             for step in range(steps):
@@ -94,6 +97,7 @@ class Course:
                 torch.autograd.backward(
                     output, (above - levels) * emphasis * weight[batch][..., None, :]
                 )
+                muon.step(step, rate)
                 optimizer.step()
                 with torch.no_grad():
                     for layer in weights:

@@ -10,6 +10,7 @@ class Variant:
     placed: bool = False  # it is told the level's band and the season
     on_regression: bool = False  # it corrects a regression's forecast, not persistence's
     outlooks: bool = False  # it weighs the forecasts that the window makes of itself
+    muon: bool = False  # its hidden layers learn by Muon, not Adam
 
     def __str__(self) -> str:
         parts = {
@@ -17,6 +18,7 @@ class Variant:
             "correcting a regression": self.on_regression,
             "weighing the window's own outlooks": self.outlooks,
             "told level band and season": self.placed,
+            "by Muon": self.muon,
             f"weight decay {self.decay:g}": True,
         }
         return ", ".join(part for part, applies in parts.items() if applies)

@@ -1,0 +1,40 @@
+"""Muon (Jordan et al., 2024), for some members of an ensemble: momentum, made orthogonal.
+
+It learns a weak pattern as fast as a strong one, so its members err differently from Adam's.
+PyTorch's own takes one matrix at a time, in bfloat16, which most CPUs run slowly.
+"""
+
+import torch
+from torch import Tensor
+
+_MOMENTUM = 0.96
+_EVERY = 3  # steps between moves, since orthogonalising costs more than a step
+_SIZE = 0.3  # of a move, beside Adam's
+_NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
+
+
+class Orthogonal:
+    def __init__(self, weights: list[Tensor], members: list[int]) -> None:
+        self._weights, self._members = weights if members else [], members
+        self._momenta = [torch.zeros_like(weight[members]) for weight in self._weights]
+
+    @torch.no_grad()
+    def step(self, step: int, rate: float) -> None:
+        """Takes its members' gradients, leaving none for the other optimizer."""
+        for weight, momentum in zip(self._weights, self._momenta, strict=True):
+            assert weight.grad is not None
+            gradient = weight.grad[self._members]
+            weight.grad[self._members] = 0
+            momentum.lerp_(gradient, 1 - _MOMENTUM)
+            if step % _EVERY == 0:
+                size = rate * _SIZE * max(weight.shape[1:]) ** 0.5
+                weight[self._members] -= size * _orthogonal(gradient.lerp(momentum, 0.9))
+
+
+def _orthogonal(matrices: Tensor) -> Tensor:
+    a, b, c = _NEWTON_SCHULZ
+    x: Tensor = matrices / (torch.linalg.matrix_norm(matrices, keepdim=True) + 1e-12)
+    for _ in range(5):
+        gram = x.mT @ x
+        x = torch.baddbmm(x, x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), beta=a)
+    return x
