@@ -56,6 +56,8 @@ def fit_model(data: TrainingData) -> Trained:
     ours = np.sum([member.weight * member.held_out for member in members], axis=0)
     if all(score(ours, truth) > score(naive, truth) - _NO_GAIN_M for score in (mae, pinball)):
         return [], ["persistence: no model beat it on validation"]
+    if mae(ours, truth) > mae(naive, truth):
+        choices.append("kept for its bands only: on validation its median did not beat persistence")
     return members, choices
 
 
