@@ -55,9 +55,10 @@ class Model:
         if windows.suspect.any():
             rows = np.flatnonzero(windows.suspect)
             blind = windows.take(rows).without_newest_level()
-            without = self._run(blind)
-            surprise = level[rows] - without[:, 0, MEDIAN]
-            spike = np.abs(surprise) > _PLAUSIBLE_WIDTHS * np.ptp(without[:, 0], axis=-1)
+            # Judged with no plan, so that plans set side by side all start from the same level.
+            without, expected = self._run(blind), self._run(blind.without_plan())[:, 0]
+            surprise = level[rows] - expected[:, MEDIAN]
+            spike = np.abs(surprise) > _PLAUSIBLE_WIDTHS * np.ptp(expected, axis=-1)
             # It may yet prove real, so the band doubles on its side.
             side = np.sign(surprise)[:, None, None] == np.sign(LEVELS - 0.5)
             without += side * (without - without[..., MEDIAN, None])

@@ -62,6 +62,9 @@ class Windows:
             return self
         return replace(self, values=self.values[..., -cells:])
 
+    def without_plan(self) -> "Windows":
+        return replace(self, plan=np.full_like(self.plan, np.nan))
+
     def without_newest_level(self) -> "Windows":
         values = self.values.copy()
         values[np.arange(len(self)), 0, (values.shape[-1] - 1 - self.age[:, 0]).clip(0)] = np.nan

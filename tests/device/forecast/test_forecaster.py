@@ -83,12 +83,14 @@ def test_a_sound_day_is_of_good_quality_and_names_no_plan(model, sluice_record):
     extra=arrays(float, (2, HORIZON), elements=st.floats(0, 40) | st.just(0.0)),
     dead=st.sampled_from([None, "inflow", "gate", "outflow"]),
     rain=st.booleans(),
+    jump=st.just(0.0) | st.floats(-0.6, 0.6),
 )
 def test_more_discharge_never_raises_any_quantile(
-    model, sluice_record, cell, less, extra, dead, rain
+    model, sluice_record, cell, less, extra, dead, rain, jump
 ):
     record = sluice_record[cell - 300 : cell]
     record = changed(record, dead, slice(-280, None), np.nan) if dead else record
+    record = changed(record, "level", -1, record.level.iloc[-1] + jump)
     guide = {"rain": [2.0] * HORIZON} if rain else {}
     low, high = (
         scenario(record, gate=p[0] / 10, outflow=p[1], **guide) for p in (less, less + extra)

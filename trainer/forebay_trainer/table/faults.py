@@ -32,7 +32,3 @@ def with_faults(windows: Windows, oldest_level: int, rng: np.random.Generator) -
     reach *= rng.random((count, 1, 1)) < 0.7
     plan = np.where(np.arange(horizon) < reach, windows.plan, np.nan)
     return replace(windows, values=values, plan=plan)
-
-
-def without_plan(windows: Windows) -> Windows:
-    return replace(windows, plan=np.full_like(windows.plan, np.nan))

@@ -11,9 +11,10 @@ import torch
 from forebay_device.arrays import Bools, Floats, Ints
 from forebay_device.bundle.manifest import oldest_level
 from forebay_device.errors import ForebayError
+from forebay_device.forecast.windows import Windows
 from forebay_trainer.evaluation.scores import mae, pinball
 from forebay_trainer.table.describe import describe
-from forebay_trainer.table.faults import with_faults, without_plan
+from forebay_trainer.table.faults import with_faults
 from forebay_trainer.table.learning import Course
 from forebay_trainer.table.network import Ensemble, Layout, Switch, quantiles
 from forebay_trainer.table.variant import Variant
@@ -66,8 +67,8 @@ class Selection:
         choices = [*_describe(chosen, "with a plan, " if planned else "")]
         unplanned = main
         if planned:
-            examples = data.examples(inputs, self.cells, without_plan)
-            hidden_plan = data.examples(inputs, data.validation, without_plan)
+            examples = data.examples(inputs, self.cells, Windows.without_plan)
+            hidden_plan = data.examples(inputs, data.validation, Windows.without_plan)
             chosen, _ = self._choose(examples, hidden_plan, main_size, folds=1)
             unplanned = self._refit(chosen, examples)
             choices += _describe(chosen, "without a plan, ")
