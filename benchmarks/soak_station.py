@@ -8,8 +8,8 @@ import sys
 
 from forebay_device.station.clock import SystemClock
 from forebay_device.station.daemon import Station
-from forebay_device.station.service import log_to_stderr
 from forebay_device.station.settings import Settings
+from forebay_device.supervision import log_to_stderr
 
 
 class ToldClock:

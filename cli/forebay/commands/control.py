@@ -51,14 +51,10 @@ def control_room(
     home_assistant: bool,
 ) -> None:
     """Serve a live, read-only page of every station."""
-    import structlog
-
     from forebay_control.web import server
+    from forebay_device.supervision import log_to_stderr
 
-    structlog.configure(
-        [structlog.processors.format_exc_info, structlog.processors.LogfmtRenderer()],
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
-    )
+    log_to_stderr()
     page = server.Page(host, port, page_password_file, page_cert_file, page_key_file)
     # Or the collector walks every station's messages several times for each overview.
     gc.set_threshold(100_000)

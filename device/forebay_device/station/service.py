@@ -1,12 +1,8 @@
-"""Runs a station in real time, as a service: scheduling, signals, logs and systemd's watchdog."""
+"""Runs a station in real time, as a service: scheduling, signals and systemd's watchdog."""
 
-import logging
 import os
 import signal
-import socket
-import sys
 import threading
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import structlog
@@ -16,47 +12,13 @@ from apscheduler.triggers.base import BaseTrigger
 
 from forebay_device.station.daemon import Station
 from forebay_device.station.settings import Settings
+from forebay_device.supervision import log_to_stderr, notify
 
 # Even with no sample due, a tick ages the alarms and feeds the watchdog.
 _LONGEST_IDLE_S = 10.0
 _JUMP_S = 0.5
 
 log = structlog.get_logger()
-
-
-def notify(state: str) -> None:
-    """sd_notify(3). Outside systemd it does nothing."""
-    if address := os.environ.get("NOTIFY_SOCKET"):
-        address = f"\0{address[1:]}" if address.startswith("@") else address
-        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as channel:
-            channel.sendto(state.encode(), socket.MSG_DONTWAIT, address)
-
-
-def log_to_stderr() -> None:
-    """One logfmt line an event; the journal adds the time itself."""
-    stamp = [] if "JOURNAL_STREAM" in os.environ else [structlog.processors.TimeStamper("iso")]
-    order = ["timestamp", "level", "event"]
-    structlog.configure(
-        processors=[
-            *stamp,
-            structlog.processors.add_log_level,
-            structlog.processors.format_exc_info,
-            structlog.processors.LogfmtRenderer(key_order=order, drop_missing=True),
-            lambda _, __, line: str(line),
-        ],
-        wrapper_class=structlog.make_filtering_bound_logger(logging.INFO),
-        logger_factory=lambda *_: _Stderr(),
-    )
-
-
-class _Stderr:
-    """A log on a full disk must not stop the station."""
-
-    def _write(self, line: str) -> None:
-        with suppress(OSError):
-            sys.stderr.write(f"{line}\n")
-
-    info = warning = error = exception = _write
 
 
 class _WhenDue(BaseTrigger):  # type: ignore[misc]

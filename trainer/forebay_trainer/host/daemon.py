@@ -21,8 +21,8 @@ from forebay_device.messages.transfer import History, Piece
 from forebay_device.messages.update import UpdateLog
 from forebay_device.mqtt.link import Incoming, Link
 from forebay_device.station.clock import Clock, SystemClock
-from forebay_device.station.service import log_to_stderr, notify
 from forebay_device.station.storage.lock import in_use, sole_use
+from forebay_device.supervision import log_to_stderr, notify
 from forebay_device.updates.keys import SigningKey
 from forebay_device.updates.sending import claimed
 from forebay_trainer.host import runners
