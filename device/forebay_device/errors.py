@@ -5,17 +5,22 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+_PLAINLY = {"extra_forbidden": "unknown setting", "missing": "required, but not given"}
+
 
 class ForebayError(Exception):
     """Bad input or a refusal. The text names the cause and, where there is one, the fix."""
 
 
 def explain(error: "ValidationError", most: int = 5) -> str:
-    """A validation failure as one line that names each field at fault, never its value."""
+    """A validation failure as one line that names each field at fault, never its value.
+
+    Items are counted from 1, as someone would count the `[[sensor]]` tables of a file.
+    """
     faults = []
     for fault in error.errors()[:most]:
-        place = ".".join(map(str, fault["loc"]))
-        text = fault["msg"].removeprefix("Value error, ")
-        text = "unknown setting" if fault["type"] == "extra_forbidden" else text
+        parts = (f" #{part + 1}" if isinstance(part, int) else f".{part}" for part in fault["loc"])
+        place = "".join(parts)[1:]
+        text = _PLAINLY.get(fault["type"], fault["msg"].removeprefix("Value error, "))
         faults.append(f"{place}: {text}" if place else text)
     return "; ".join(faults)

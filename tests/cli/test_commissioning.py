@@ -134,7 +134,7 @@ def test_probe_of_a_bare_port(radar):
     code, output = forebay("probe", radar.port, "--register", 106)
     assert (code, "2.345" in output, "FAULT" in output) == (0, True, False)
     assert "exception 2" in forebay("probe", radar.port, "--register", 7, "--type=int16")[1]
-    assert "--register: Field required" in forebay("probe", radar.port)[1]
+    assert "--register: required" in forebay("probe", radar.port)[1]
     assert "--command: not for modbus" in forebay("probe", radar.port, "--command=M")[1]
 
 

@@ -71,6 +71,19 @@ def test_plans_are_compared_side_by_side(files, sluice_record):
     assert rows.query("plan == 'open'").q50.tolist() == pytest.approx(opened, abs=1.1e-4)
 
 
+def test_the_option_that_a_plans_error_advises_works_on_the_plan(files, sluice_record):
+    times = sluice_record.index[SPLIT + 50 :][:HORIZON]
+    pd.DataFrame({"gate": ["ask Jo", *[0.5] * (HORIZON - 1)]}, times).to_csv("plan.csv")
+    line = "forecast model.forebay record.csv --plan plan.csv"
+    assert "--skip-bad-rows" in run(line, code=1).stderr
+    result = CliRunner().invoke(main, [*line.split(), "--missing", "ask Jo"])
+    assert f"left out of the plan, the first at {times[0]}" in result.stderr
+    assert (
+        json.loads(result.stdout)["plan"]
+        == json.loads(run(f"{line} --skip-bad-rows").stdout)["plan"]
+    )
+
+
 def test_rows_after_the_last_reading_are_the_plan(sluice_bundle, sluice_record):
     record = sluice_record[: SPLIT + HORIZON].copy()
     record.loc[record.index[SPLIT:], ["level", "inflow"]] = np.nan
@@ -82,6 +95,7 @@ def test_rows_after_the_last_reading_are_the_plan(sluice_bundle, sluice_record):
     "line, message",
     [
         ("forecast model.forebay record.csv --plan old.csv", "plan refused: old: it expired"),
+        ("forecast model.forebay record.csv --plan blank.csv", "blank: it holds no values"),
         ("forecast record.csv record.csv", "record.csv: not a bundle"),
         ("forecast model.forebay level.csv", "needs the channels rain, inflow, gate, outflow"),
         ("forecast model.forebay daily.csv", "its step is 1h, not 1d"),
@@ -95,6 +109,7 @@ def test_rows_after_the_last_reading_are_the_plan(sluice_bundle, sluice_record):
 )
 def test_bad_input_gets_a_message_that_names_the_cause(files, sluice_record, line, message):
     sluice_record[["gate"]][:5].to_csv("old.csv")
+    (sluice_record[["gate"]][-5:] * np.nan).to_csv("blank.csv")
     sluice_record[["level"]][:50].to_csv("level.csv")
     sluice_record[::24].to_csv("daily.csv")
     sluice_record[:50].tz_localize(None).to_csv("local.csv")

@@ -95,10 +95,12 @@ def test_releases_made_in_one_instant_rise_and_only_the_newer_stays_installable(
         ("release m.forebay --station s1 --key s.toml --out a", "Ed25519 private key"),
         ("release m.forebay --station a/b --key my.key --out a", "not a station id"),
         ("rotate-keys --station s1 --key my.key --trust my.key --out a", "not a public key"),
-        ("host s.toml", "host: Field required"),
+        ("check two.toml", "sensor #2.modbus.register: required"),
+        ("host s.toml", "host: required"),
     ],
 )
 def test_a_mistake_is_named(desk, line, why):
+    Path("two.toml").write_text(Path("s.toml").read_text() + '[[sensor]]\nprotocol = "modbus"\n')
     assert why in forebay(line, code=1)
     assert not Path("a").exists()
 
@@ -134,6 +136,12 @@ def test_a_release_waits_for_an_offline_station_and_the_host_archives_it(desk, b
     assert "open already" in forebay("retrain h.toml s1", code=1)
     assert "it is queued" in forebay("approve h.toml 1", code=1)
     assert "operator" in forebay("jobs h.toml") and "asked by" in forebay("jobs h.toml 1")
+
+
+def test_a_release_prints_its_result_and_no_log(desk, broker):
+    line = f"release m.forebay --station s1 --key my.key --broker {broker.url}"
+    said = subprocess.check_output([sys.executable, "-m", "forebay", *line.split()], text=True)
+    assert said.startswith("Version ") and said.count("\n") == 1
 
 
 def stamp(seconds):

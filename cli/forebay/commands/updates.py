@@ -47,6 +47,7 @@ def _issue(
     from forebay_device.mqtt.broker import Broker
     from forebay_device.updates.issuing import Issuer
 
+    silence_log()
     issuer = Issuer(station, key, version, time.time(), say)
     if out:
         version = issuer.to_file(out, what, content)

@@ -29,7 +29,7 @@ def of_port(port: str, options: Mapping[str, Any]) -> Sensors:
             [{**table, "protocol": protocol, **_ENOUGH[protocol], **options}]
         )
     except ValidationError as error:
-        said = explain(error).replace(f"0.{protocol}.", "--")
+        said = explain(error).replace(f"#1.{protocol}.", "--")
         raise ForebayError(said.replace("unknown setting", f"not for {protocol}")) from None
 
 

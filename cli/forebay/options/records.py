@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from forebay_trainer.evaluation.verdict import Judgement
 
 
+_CONVENTIONS = ("timezone", "date_order", "decimal", "missing", "duplicates", "skip_bad_rows")
+
+
 @dataclass(frozen=True)
 class Record:
     """The files and the reader's options, as given on the command line."""
@@ -44,8 +47,11 @@ class Record:
         """A file of planned values, written by the same conventions as the record."""
         from forebay_trainer.records import ReadOptions, read_record
 
-        shared = {name: self.options[name] for name in ("timezone", "date_order", "decimal")}
-        return read_record(path, ReadOptions(needs_level=False, **shared), say)
+        shared = {name: self.options[name] for name in _CONVENTIONS}
+        plan = read_record(path, ReadOptions(needs_level=False, **shared), say)
+        if len(empty := plan.index[plan.isna().all(axis=1)]):
+            say(f"{path}: rows with no value are left out of the plan, the first at {empty[0]}")
+        return plan
 
 
 def _pairs(ctx: click.Context, option: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:

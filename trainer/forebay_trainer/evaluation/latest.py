@@ -45,6 +45,9 @@ def forecast(
 
 
 def _plan(plans: Mapping[str, pd.DataFrame], placed: Placed) -> Plan:
+    for name, frame in plans.items():
+        if frame.isna().all(axis=None):
+            raise ForebayError(f"plan refused: {name}: it holds no values")
     first, *others = (
         {
             "name": name,

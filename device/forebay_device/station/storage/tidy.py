@@ -53,6 +53,8 @@ def _read(rows: Iterator[list[str]], zone: tzinfo, wanted: Collection[str]) -> R
     header = [name.strip().lower() for name in next(rows, [])]
     while header and not header[-1]:
         header.pop()
+    if not header:
+        raise ForebayError("it is empty")
     if not {"time", LEVEL} <= set(header):
         raise ValueError(f"the header must name `time` and `level`: {_CONVERT}")
     if twice := {name for name in header if name and header.count(name) > 1}:
