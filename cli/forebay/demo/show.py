@@ -61,7 +61,7 @@ def play(scenario: Scenario, bundle: Path, until: float, browser: bool, say: Say
         say(f"The control room is at {room.url}")
         if browser:
             threading.Thread(target=_open, args=[room.url], daemon=True).start()
-        say(f"{span(first.step)} passes every second, until Ctrl-C.\n\n{first.name}")
+        say(f"{span(first.step)} passes every second. Ctrl-C stops it.\n\n{first.name}")
         say(narrator.heading())
         stack.callback(lambda: say(f"\n{narrator.summary()}"))
         for step in range(len(first.future)):
