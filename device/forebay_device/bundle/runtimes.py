@@ -44,7 +44,7 @@ def _litert(content: bytes, provider: str | None) -> Network:
     try:
         from ai_edge_litert.interpreter import Interpreter
     except ImportError:
-        raise ForebayError("a TFLite model needs LiteRT: pip install 'forebay[tflite]'") from None
+        raise ForebayError("a TFLite model needs LiteRT: pip install '.[tflite]'") from None
 
     interpreter = Interpreter(model_content=content, num_threads=1)
     interpreter.allocate_tensors()

@@ -17,7 +17,7 @@ from torch import nn
 from forebay_device.arrays import Singles
 from forebay_device.errors import ForebayError
 
-_MISSING = "--format tflite needs more packages: pip install 'forebay[tflite-export]'"
+_MISSING = "--format tflite needs more packages: pip install '.[tflite-export]'"
 
 
 def export(network: nn.Module, example: Singles) -> tuple[bytes, float]:
