@@ -6,7 +6,7 @@ import torch
 import forebay
 from forebay_device.errors import ForebayError
 from forebay_trainer.export import checked, onnx
-from forebay_trainer.models import auto
+from forebay_trainer.models import FIRST_PAPER_MODELS, SECOND_PAPER_MODELS, auto
 from forebay_trainer.records import grid_record
 from forebay_trainer.table.regression import regress
 from forebay_trainer.table.selection import Selection, greedy
@@ -123,3 +123,12 @@ def test_all_of_training_stays_on_the_chosen_device(sluice_record):
     ensemble = selection.course.learn(variants, examples, np.ones(len(examples), bool), "test")
     assert {tensor.device for tensor in ensemble.state_dict().values()} == {torch.device("meta")}
     assert all(weight.grad.is_meta for weight in ensemble.parameters())
+
+
+def test_thorough_training_tries_the_papers_networks_and_says_how_each_did(sluice_record):
+    small = {"epochs": 1, "window": 32, "trials": 4, "modes": 2}
+    bundle = forebay.train(sluice_record[:420], 2, known_ahead="gate", effort="thorough", **small)
+    judged = [c.split(":")[0] for c in bundle.manifest.choices if "validation MAE" in c]
+    assert judged == ["ensemble", *FIRST_PAPER_MODELS, *SECOND_PAPER_MODELS]
+    assert bundle.manifest.known_ahead == ("gate",)
+    assert np.isfinite(forebay.forecast(bundle, sluice_record[:450]).q50).all()

@@ -53,9 +53,10 @@ class Forecaster:
         """The message issued at the grid's last cell. Issuing it again does no harm."""
         manifest, issued = self._manifest, grid.end
         grid = grid.select(manifest.channel_names)
-        self._bring_up_to(grid, len(grid) - 1, planned=True)
-
         values, assumed, refused = plans.resolve(plan, manifest, issued)
+        # Verified as it is about to be used: errors with a plan say little of those without.
+        self._bring_up_to(grid, len(grid) - 1, planned=assumed[0] is not None)
+
         cells = np.full(len(values), len(grid) - 1)
         windows = windows_at(grid, cells, self.model.window, values)
         prediction = self.model.predict(windows)
