@@ -58,6 +58,13 @@ def test_a_tide_on_a_high_lake_keeps_its_millimetres_in_int8():
     bundle = forebay.train(record[:2_000], 6, known_ahead="tide", effort="quick")
     assert forebay.score(bundle, record).loc["all", "mae"] < 0.003
 
+    # No sensor measures a tide table: a plan that reaches back gives its past too.
+    bundle.manifest.check_fit(3600, {"level": "m"})
+    tabled = forebay.forecast(bundle, record[["level"]][:2_010], record[["tide"]][1_700:2_100])
+    measured = forebay.forecast(bundle, record[:2_010], record[["tide"]][2_010:2_100])
+    assert set(tabled.quality) == {"good"}
+    np.testing.assert_allclose(tabled.q50, measured.q50, atol=1.1e-4)
+
 
 def test_a_flood_far_above_all_that_training_saw_is_not_clipped():
     from forebay.demo.sluice import simulate

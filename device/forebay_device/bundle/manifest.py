@@ -15,7 +15,7 @@ from forebay_device.forecast.inputs import AnyInputs
 from forebay_device.forecast.inputs.base import MAX_WINDOW
 from forebay_device.forecast.quantiles import LEVELS
 from forebay_device.forecast.windows import Windows
-from forebay_device.series.channels import LEVEL
+from forebay_device.series.channels import LEVEL, MEANINGS, kind
 from forebay_device.series.durations import MAX_STEP_S, MIN_STEP_S, format_duration
 
 FORMAT_VERSION = 1
@@ -136,6 +136,11 @@ class Manifest(_Part):
         return tuple(channel.name for channel in self.channels)
 
     @property
+    def tables(self) -> tuple[str, ...]:
+        """Known-ahead channels that need no sensor, such as a tide table: a plan is enough."""
+        return tuple(name for name in self.known_ahead if kind(name) not in MEANINGS)
+
+    @property
     def oldest_level(self) -> int:
         return oldest_level(self.horizon)
 
@@ -169,7 +174,7 @@ class Manifest(_Part):
         faults = []
         if step != self.step:
             faults.append(f"its step is {format_duration(self.step)}, not {format_duration(step)}")
-        if absent := [name for name in self.channel_names if name not in units]:
+        if absent := [name for name in self.channel_names if name not in (*units, *self.tables)]:
             faults.append(f"it needs the channels {', '.join(absent)}, which are not there")
         for channel in self.channels:
             if (unit := units.get(channel.name)) and channel.unit and unit != channel.unit:

@@ -54,6 +54,8 @@ class Forecaster:
         manifest, issued = self._manifest, grid.end
         grid = grid.select(manifest.channel_names)
         values, assumed, refused = plans.resolve(plan, manifest, issued)
+        if plan and assumed[0]:
+            grid = plans.with_tables(grid, plan, manifest)
         # Verified as it is about to be used: errors with a plan say little of those without.
         self._bring_up_to(grid, len(grid) - 1, planned=assumed[0] is not None)
 

@@ -1,5 +1,6 @@
 """A plan's points, as values at each lead."""
 
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -11,6 +12,7 @@ from forebay_device.messages.base import utc
 from forebay_device.messages.forecast import AssumedPlan, Plan, Scenario
 from forebay_device.series.channels import meaning
 from forebay_device.series.checks import check, usable
+from forebay_device.series.grid import Grid
 
 
 def resolve(
@@ -34,6 +36,19 @@ def resolve(
         values.append(planned)
         assumed.append(_assumed(scenario.name, planned, manifest))
     return np.stack(values), assumed, refused
+
+
+def with_tables(grid: Grid, plan: Plan, manifest: Manifest) -> Grid:
+    """The grid, with what it lacks of a table's past taken from the plan's earlier points."""
+    values = grid.values.copy() if manifest.tables else grid.values
+    for name in manifest.tables:
+        points = [(p.time.timestamp(), p.values[name]) for p in plan.points if name in p.values]
+        if points:
+            times, tabled = np.array(sorted(points)).T
+            row = values[grid.channels.index(name)]
+            gaps = np.isnan(row)
+            row[gaps] = np.interp(grid.times[gaps], times, tabled, left=np.nan, right=np.nan)
+    return replace(grid, values=values)
 
 
 def _assumed(name: str, planned: Floats, manifest: Manifest) -> AssumedPlan:

@@ -122,6 +122,8 @@ def hindcast(
     If `planned`, what the known-ahead channels went on to do stands in for the plan.
     """
     manifest = bundle.manifest
+    if absent := [name for name in manifest.tables if name not in frame]:
+        raise ForebayError(f"the bundle needs the channels {', '.join(absent)} in the record")
     placed = place(frame, manifest)
     grid = placed.grid
     if start is None:

@@ -51,5 +51,5 @@ def place(frame: pd.DataFrame, manifest: Manifest) -> Placed:
     usual = pd.Series(read).diff().median().total_seconds() if len(read) > 1 else 0
     step = round(usual) if usual > 1.5 * manifest.step else manifest.step
     manifest.check_fit(step, dict.fromkeys(frame.columns))
-    grid = grid_record(frame[list(manifest.channel_names)], manifest.step, phase)
+    grid = grid_record(frame.reindex(columns=list(manifest.channel_names)), manifest.step, phase)
     return Placed(replace(grid, clock_shift=shift), index.tz)
