@@ -1,6 +1,6 @@
 """Times train, hindcast and forecast, as commands and through the API, on simulated records.
 
-Training may use every core; the rest is held to one.
+Training may use every core; the commands that forecast are held to one.
 """
 
 import argparse
