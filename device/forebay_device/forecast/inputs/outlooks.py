@@ -17,7 +17,7 @@ _LONGEST_PERIOD = 104
 
 def autoregression(series: Floats, horizon: int, move: float) -> Floats:
     """Fitted to the window's own moves, the newest counting most. `move` is their usual size."""
-    order = int(np.clip(horizon + 4, 8, _ORDER))
+    order = min(max(horizon + 4, 8), _ORDER)
     moves = series[:, :-1] - series[:, 1:]
     lagged = sliding_window_view(moves, order + 1, axis=1)
     lagged = lagged * 0.995 ** np.arange(lagged.shape[1])[:, None]
@@ -34,7 +34,7 @@ def autoregression(series: Floats, horizon: int, move: float) -> Floats:
 
 def repetition(series: Floats, horizon: int) -> Floats:
     """What followed the earlier stretches that look most like the newest."""
-    shortest = int(np.clip(horizon // 2, 2, _LONGEST_PERIOD // 4))
+    shortest = min(max(horizon // 2, 2), _LONGEST_PERIOD // 4)
     periods = np.arange(shortest, min(2 * horizon + 8, _LONGEST_PERIOD))
     stretches = sliding_window_view(series, _MATCHED, axis=1)
     apart = stretches[:, periods] - stretches[:, :1]

@@ -80,7 +80,7 @@ class TableInputs(Inputs):
         setting = [np.arcsinh(height), np.log(unrest + 0.1), np.log1p(windows.age), plan_given]
         outlooks = self._outlooks(signals, horizon) / (level_move * local[..., None])
         usual = np.interp(np.arange(1, horizon + 1), [1, *LAGS], [level_move, *self.lag_moves])
-        leads = np.unique(np.linspace(0, horizon - 1, 4).astype(int))
+        leads = sorted({(horizon - 1) * third // 3 for third in range(4)})
         glimpses = (outlooks * level_move / usual)[..., leads].reshape(len(windows), -1)
         motion = [moves, trends, others, guides, glimpses]
         return {
@@ -110,16 +110,12 @@ class TableInputs(Inputs):
 
     def _outlooks(self, signals: Floats, horizon: int) -> Floats:
         """(issue, outlook, lead), in metres from the newest level."""
-        level, move = signals[:, 0], self.signals[0].move
-        parts = [
-            autoregression(level, horizon, move),
-            repetition(level, horizon),
-            reversion(level, horizon),
-        ]
-        if self.neighbour is not None:
-            other = signals[:, self.neighbour]
-            change = autoregression(other, horizon, move)
-            parts += [change, change + other[:, :1] - level[:, :1]]
+        level, rows = signals[:, 0], [0] if self.neighbour is None else [0, self.neighbour]
+        both = autoregression(signals[:, rows].reshape(-1, WINDOW), horizon, self.signals[0].move)
+        own, *other = both.reshape(len(level), len(rows), horizon).swapaxes(0, 1)
+        parts = [own, repetition(level, horizon), reversion(level, horizon)]
+        for change in other:
+            parts += [change, change + signals[:, rows[1], :1] - level[:, :1]]
         return np.stack(parts, axis=1)
 
     def _trends(self, level: Floats) -> Floats:
