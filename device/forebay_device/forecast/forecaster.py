@@ -108,7 +108,8 @@ class Forecaster:
         for start in range(first, stop, size):
             cells: Ints = np.arange(start, min(start + size, stop))
             plan = ahead(grid, cells, manifest.known_ahead, manifest.horizon)
-            windows = windows_at(grid, cells, self.model.window, plan if planned else plan * np.nan)
+            windows = windows_at(grid, cells, self.model.window, plan)
+            windows = windows if planned else windows.without_plan()
             prediction = self.model.predict(windows)
             times = enumerate((grid.start + cells * grid.step).tolist())
             batch = [self._advance(time, windows, prediction, row) for row, time in times]
