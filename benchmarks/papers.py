@@ -1,12 +1,18 @@
 """Reruns both papers' experiments, one step ahead, on a gate's and a reservoir's real record."""
 
+import json
+import sys
+import time
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import product
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 import click
 import numpy as np
+import pandas as pd
 import torch
 
 from forebay_device.decomposition import RollingDecomposition
@@ -94,7 +100,7 @@ class Experiment:
             False,
             validation_share(settings),
         )
-        return self.trial(loaded.predict(data.windows(self.cells, loaded.window)).quantiles)
+        return [self.trial(loaded.predict(data.windows(self.cells, loaded.window)).quantiles)]
 
     def leaky(self, model, **given):
         """Networks fitted on whole-record components: given those, then given only the past."""
@@ -111,45 +117,56 @@ class Experiment:
         ]
 
 
-def heading(title, experiment, *columns):
-    print(f"\n{title}: {len(experiment.cells)} forecasts")
-    names = ("MAE m", "RMSE m", "/persist.", "R2", *columns)
-    print(f"{'':46}" + "".join(f"{name:>10}" for name in names))
+def scored(trial):
+    scores, (low, high) = overall(trial), water_marks(trial)
+    return {
+        "MAE m": scores.mae,
+        "RMSE m": scores.rmse,
+        "ratio": 1 - scores.skill,
+        "R2": scores.r2,
+        "R2 (abs.)": scores.r2_absolute,
+        "MAPE %": 100 * scores.mape,
+        "MAE high": overall(trial, (high, np.inf)).mae,
+        "MAE low": overall(trial, (-np.inf, low)).mae,
+    }
 
 
-def row(model, way, scores, *more):
-    values = (scores.mae, scores.rmse, 1 - scores.skill, scores.r2, *more)
-    print(f"{model:21}{way:25}" + "".join(f"{value:10.4f}" for value in values), flush=True)
+def first_paper(gauges, effort, models):
+    """Each training: its model, the names of its trials, and how to make them from a seed."""
+    frame = read_record(gauges / "miami_s26.csv")[["level"]].resample("1D").mean()
+    experiment = Experiment(frame, 0.09, effort)
+    for model in ("persistence", *(name for name in FIRST_PAPER_MODELS if name in models)):
+        yield model, ["default"], partial(experiment.deployed, model)
+        if model != "persistence":
+            yield model, ["preset"], partial(experiment.deployed, model, preset="paper")
+            ways = ["preset, whole record", "preset, whole record, run live"]
+            yield model, ways, partial(experiment.leaky, model, preset="paper")
 
 
-def first_paper(frame, effort, models, published):
-    experiment = Experiment(frame[["level"]].resample("1D").mean(), 0.09, effort)
-    heading("First paper, daily means at the gate", experiment, "R2 (abs.)")
-
-    def show(model, way, trial):
-        row(model, way, scores := overall(trial), scores.r2_absolute)
-
-    show("persistence", "default", experiment.deployed("persistence"))
-    for model in (name for name in FIRST_PAPER_MODELS if name in models):
-        show(model, "default", experiment.deployed(model))
-        if published or model == FIRST_PAPER_MODELS[0]:
-            leaky, live = experiment.leaky(model, preset="paper")
-            show(model, "preset, whole record", leaky)
-            show(model, "  the same, run live", live)
-            show(model, "preset, past only", experiment.deployed(model, preset="paper"))
-
-
-def second_paper(frame, effort, models):
-    experiment = Experiment(frame, 0.1, effort)
-    ways = {"default": {}, "paper preset": {"preset": "paper"}}
+def second_paper(gauges, effort, models):
+    experiment = Experiment(read_record(gauges / "three_gorges.csv"), 0.1, effort)
+    ways = {"default": {}, "preset": {"preset": "paper"}}
     ways |= {f"lookback {hours} h": {"lookback": hours // 6} for hours in (24, 36, 48)}
-    heading("Second paper, the reservoir", experiment, "MAPE %", "MAE high", "MAE low")
     for model in ("persistence", *models):
         for way, given in list(ways.items())[: None if model in SECOND_PAPER_MODELS else 1]:
-            trial = experiment.deployed(model, **given)
-            low, high = water_marks(trial)
-            waters = (overall(trial, ends).mae for ends in ((high, np.inf), (-np.inf, low)))
-            row(model, way, scores := overall(trial), 100 * scores.mape, *waters)
+            yield model, [way], partial(experiment.deployed, model, **given)
+
+
+PAPERS = {"first": first_paper, "second": second_paper}
+
+
+def results(trainings, seeds, folder):
+    """A row for each trial and seed. A training whose rows are in the folder is not run again."""
+    for seed, (model, ways, run) in product(range(seeds), trainings):
+        kept = folder / f"{model}, {ways[0]}, seed {seed}.json"
+        if not kept.exists():
+            began = time.process_time()
+            rows = [scored(trial) for trial in run(seed=seed)]
+            seconds = time.process_time() - began
+            kept.write_text(json.dumps([row | {"s": seconds} for row in rows]))
+            print(kept.stem, f"{seconds:.0f} s", file=sys.stderr, flush=True)
+        for way, row in zip(ways, json.loads(kept.read_text()), strict=True):
+            yield {"way": way, "model": model} | row
 
 
 @click.command()
@@ -159,20 +176,28 @@ def second_paper(frame, effort, models):
     required=True,
     help="A folder with miami_s26.csv and three_gorges.csv.",
 )
-@click.option("--paper", type=click.Choice(["first", "second"]), help="Only this paper.")
+@click.option("--paper", type=click.Choice(list(PAPERS)), help="Only this paper.")
 @click.option("--model", "models", multiple=True, help="Only this model.")
+@click.option("--seeds", default=3, show_default=True, help="How often each model is trained.")
 @click.option(
-    "--published", is_flag=True, help="Run the first paper's preset on its comparisons too."
+    "--keep",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="A folder for each training's scores, so that a stopped run goes on where it was.",
 )
-@click.option("--quick", is_flag=True, help="The two headline models, briefly trained.")
-def main(gauges, paper, models, published, quick):
+@click.option("--quick", is_flag=True, help="The two headline models, briefly trained, once.")
+def main(gauges, paper, models, seeds, keep, quick):
     every = FIRST_PAPER_MODELS + SECOND_PAPER_MODELS
     models = models or ((every[0], every[-1]) if quick else every)
     effort = "quick" if quick else "default"
-    if paper != "second":
-        first_paper(read_record(gauges / "miami_s26.csv"), effort, models, published)
-    if paper != "first":
-        second_paper(read_record(gauges / "three_gorges.csv"), effort, models)
+    with TemporaryDirectory() as scratch:
+        for name in [paper] if paper else PAPERS:
+            folder = Path(keep or scratch, effort, name)
+            folder.mkdir(parents=True, exist_ok=True)
+            rows = results(PAPERS[name](gauges, effort, models), 1 if quick else seeds, folder)
+            trials = pd.DataFrame(rows).groupby(["way", "model"])
+            table = trials.mean().join(trials.ratio.agg(["min", "max", "count"]))
+            print(f"\nThe {name} paper: means over the seeds, and the ratio's range")
+            print(table.round(4).to_string(), flush=True)
 
 
 if __name__ == "__main__":
