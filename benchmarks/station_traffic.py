@@ -49,7 +49,7 @@ def a_day(metered):
         rig.heard.messages.clear()
         for step, level in enumerate(levels[HISTORY:].tolist(), 1):
             issued = rig.step(level).model_dump(mode="json")["issued"]
-            if not (metered and step % 24):
+            if not (metered and step % 48):
                 rig.heard.until("components", lambda parts, issued=issued: parts["time"] == issued)
             rig.drained()
         kinds = Counter()

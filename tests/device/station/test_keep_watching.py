@@ -98,13 +98,21 @@ def test_advice_comes_with_a_warning_and_holds_up_no_reading_or_alarm(rig, monke
 
 
 def test_a_metered_station_sends_every_forecast_and_alarm_but_less_of_the_rest(rig):
-    rig.start(station={"metered": True}, alarm=[{"name": "flood", "high": 3}])
+    station = rig.start(station={"metered": True}, alarm=[{"name": "flood", "high": 3}])
     rig.drained()
     rig.heard.messages.clear()
     rig.step(*[None] * 8)
     rig.threshold()
     assert [len(rig.heard.all(kind)) for kind in ("forecast", "alarm")] == [8, 8]
-    assert len(rig.heard.all("status")) <= 4 and len(rig.heard.all("components")) <= 1
+    assert len(rig.heard.all("status")) <= 3 and len(rig.heard.all("components")) <= 1
+    for sent, made in zip(
+        rig.heard.all("forecast")[-1]["points"], station.forecast.points, strict=True
+    ):
+        assert (sent["lead"], sent["q05"], sent["q95"]) == (
+            made.lead,
+            round(made.q05, 3),
+            round(made.q95, 3),
+        )
 
 
 def test_two_stations_with_one_id_name_the_clash_and_say_unknown(rig):

@@ -11,9 +11,6 @@ from forebay_device.station.forecasting import advising, components
 from forebay_device.station.forecasting.runner import Issued
 from forebay_device.station.settings import Settings
 
-# On a metered link. Each message holds twice as many values, so none is left out.
-_METERED_COMPONENTS_EVERY = components.NEWEST_VALUES // 2
-
 Job = Callable[[], Message | None]
 
 
@@ -34,7 +31,7 @@ class SideWork:
         """Hands over whatever is new since the last call."""
         site, last = settings.station, self._decomposed
         steps = abs(issued.grid.end - last.grid.end) / site.step if last else math.inf
-        if issued is not last and (not site.metered or steps >= _METERED_COMPONENTS_EVERY):
+        if issued is not last and (not site.metered or steps >= components.NEWEST_VALUES):
             self._decomposed = issued
             self._decomposer.submit(partial(components.decompose, site.id, issued.grid))
         concerns = advising.concerns(alarm)

@@ -9,7 +9,7 @@ from forebay_device.messages.status import Status, Storage
 from forebay_device.station.settings import Settings
 
 _LONGEST_SILENCE_S = 300.0
-_METERED_STATUS_EVERY_S = 3600.0  # `alarm` keeps its pace, so silence is noticed as soon
+_METERED_STATUS_EVERY_S = 12 * 3600.0  # `alarm` keeps its pace, so silence is noticed as soon
 
 _version = cache(version)
 

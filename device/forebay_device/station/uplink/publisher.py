@@ -9,10 +9,11 @@ from forebay_device.core.clock import Clock
 from forebay_device.core.errors import ForebayError
 from forebay_device.messages.alarm import Alarm
 from forebay_device.messages.base import Message
-from forebay_device.messages.forecast import Forecast
+from forebay_device.messages.forecast import Forecast, Point
 from forebay_device.messages.status import Status
 from forebay_device.messages.topics import topic
 from forebay_device.mqtt.link import Incoming, Link
+from forebay_device.series.quantiles import NAMES
 from forebay_device.station.settings import Settings
 from forebay_device.station.storage.journal import Noted
 from forebay_device.station.storage.store import Store
@@ -98,7 +99,7 @@ class Publisher:
         alarm = _not_clear(alarm) if self.clash else alarm
         going: dict[str, bytes] = {}
         if forecast:
-            going["forecast"] = _bytes(forecast)
+            going["forecast"] = _bytes(_in_millimetres(forecast) if metered else forecast)
             self._store.note(Noted(now, "forecast", going["forecast"]))
             self._store.put("forecast", forecast.model_dump_json(exclude={"alternatives"}).encode())
         changed |= self._changed("clash", self.clash)  # as it has at the start
@@ -159,6 +160,17 @@ class Publisher:
 
 def _bytes(message: Message) -> bytes:
     return message.model_dump_json().encode()
+
+
+def _in_millimetres(forecast: Forecast) -> Forecast:
+    """A tenth of a millimetre is finer than any gauge, and not worth paying for."""
+
+    def rounded(points: list[Point]) -> dict[str, list[Point]]:
+        levels = ({name: round(getattr(point, name), 3) for name in NAMES} for point in points)
+        return {"points": [p.model_copy(update=q) for p, q in zip(points, levels, strict=True)]}
+
+    others = [other.model_copy(update=rounded(other.points)) for other in forecast.alternatives]
+    return forecast.model_copy(update={**rounded(forecast.points), "alternatives": others})
 
 
 def _not_clear(alarm: Alarm) -> Alarm:
