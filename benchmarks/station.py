@@ -40,7 +40,7 @@ from tests.support.mosquitto import Mosquitto, wait_for
 from tests.support.sensors import modbus
 from tests.support.station import Subscriber, flush
 
-HISTORY, LIVE = 2000, 200
+HISTORY, LIVE = 2000, 60
 FOREBAY = [sys.executable, "-m", "forebay"]
 
 
@@ -108,7 +108,7 @@ def in_steps(site, heard):
     """Runs the last rows through a station that samples every minute, up to the present."""
     clock = ManualClock((time.time() // site.step - LIVE) * site.step)
     import_record(site.settings, site.history(clock.now()), clock)
-    times, ticks, per_step = [], [], site.settings.station.samples_per_step
+    times, ticks, samples = [], [], site.settings.station.samples_per_step
     with Station(site.settings, clock) as station:
         issue = station.forecasting.issue
 
@@ -125,11 +125,8 @@ def in_steps(site, heard):
         heard.until("components")
         if "rain" in site.columns:
             heard.link.deliver("forebay/v1/s1/weather", weather(site, clock.now()))
+        written, began = psutil.Process().io_counters().write_bytes, clock.now()
         for site.row in range(-LIVE, 0):
-            # Only the last steps take every sample, which keeps this quick.
-            samples = per_step if site.row >= -20 else 1
-            if site.row == -20:
-                written, began = psutil.Process().io_counters().write_bytes, clock.now()
             for _ in range(samples):
                 clock.advance(site.step / samples)
                 before = time.thread_time()

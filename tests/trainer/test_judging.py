@@ -78,7 +78,7 @@ def test_every_score_is_its_definition_worked_row_by_row():
         }
         found = scores.overall(run, between)
         assert {name: getattr(found, name) for name in expected} == pytest.approx(expected)
-    assert sum(own.count for own in scores.by_lead(run)) == len(rows)
+    assert sum(own.count for own in scores.by_lead_and_level(run)[0]) == len(rows)
 
 
 def test_mape_is_withheld_where_the_level_crosses_its_datum():

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from forebay_device.core.arrays import Floats
+from forebay_device.core.arrays import Bools, Floats
 from forebay_device.series.quantiles import LEVELS, MEDIAN
 
 
@@ -13,15 +13,26 @@ def mae(quantiles: Floats, truth: Floats) -> float:
 
 def pinball(quantiles: Floats, truth: Floats) -> float:
     """The quantile loss, which is least when every quantile is honest and the band is narrow."""
-    miss = truth[..., None] - quantiles
-    return _mean(np.maximum(LEVELS * miss, (LEVELS - 1) * miss))
+    return _mean(pinball_losses(quantiles, truth))
+
+
+def pinball_losses(quantiles: Floats, truth: Floats) -> Floats:
+    """That loss for each forecast."""
+    misses = ((level, truth - quantiles[..., at]) for at, level in enumerate(LEVELS))
+    return np.asarray(
+        sum(level * miss - np.minimum(miss, 0) for level, miss in misses) / len(LEVELS)
+    )
 
 
 def coverage(quantiles: Floats, truth: Floats, outer: bool = True) -> float:
     """The share of levels inside the 90% band, or else the 50% band."""
+    unknown = np.isnan(quantiles[..., MEDIAN] + truth)
+    return _mean(np.where(unknown, np.nan, is_covered(quantiles, truth, outer)))
+
+
+def is_covered(quantiles: Floats, truth: Floats, outer: bool = True) -> Bools:
     low, high = (quantiles[..., i] for i in ((0, 4) if outer else (1, 3)))
-    inside = (low - 1e-6 <= truth) & (truth <= high + 1e-6)
-    return _mean(np.where(np.isnan(low + truth), np.nan, inside))
+    return np.asarray((low - 1e-6 <= truth) & (truth <= high + 1e-6))
 
 
 def loss(quantiles: Floats, truth: Floats) -> float:

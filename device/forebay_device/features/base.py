@@ -25,7 +25,7 @@ class NetworkInput:
 
     def levels(self, outputs: Sequence[Singles]) -> Floats:
         """(issue, lead, quantile) in metres, from each network's output of that shape."""
-        total = np.sort(np.sum(outputs, axis=0, dtype=np.float64), axis=-1)
+        total = np.sort(sum(outputs[1:], outputs[0].astype(np.float64)), axis=-1)
         return np.asarray(self.offset[:, None, None] + self.scale[:, None, None] * total)
 
 

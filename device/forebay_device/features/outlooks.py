@@ -5,12 +5,14 @@ open, and so carry over to conditions that training saw little of. Each takes (i
 the newest cell first, and gives (issue, lead) as a change from that cell.
 """
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from functools import cache
 
-from forebay_device.core.arrays import Floats
+import numpy as np
+
+from forebay_device.core.arrays import Floats, Ints, sliding
 
 _ORDER = 28  # enough for the two tides of a day at hourly steps
+_FADING = 0.995**2  # of a squared error, in each step
 _MATCHED = 25
 _LONGEST_PERIOD = 104
 _RUNAWAY = 1e100  # an unstable fit is stopped here, before it overflows
@@ -20,25 +22,47 @@ def autoregression(series: Floats, horizon: int, move: float) -> Floats:
     """Fitted to the window's own moves, the newest counting most. `move` is their usual size."""
     order = min(max(horizon + 4, 8), _ORDER)
     moves = series[:, :-1] - series[:, 1:]
-    lagged = sliding_window_view(moves, order + 1, axis=1)
-    lagged = lagged * 0.995 ** np.arange(lagged.shape[1])[:, None]
-    gram = lagged.transpose(0, 2, 1) @ lagged
-    penalty = 0.05 * np.trace(gram, axis1=1, axis2=2) / order + move**2
-    damped = gram[:, 1:, 1:] + penalty[:, None, None] * np.eye(order)
-    weights = np.linalg.solve(damped, gram[:, 1:, :1])[..., 0]
+    gram = _lagged_gram(moves, order + 1)
+    diagonal = np.einsum("iss->is", gram)
+    diagonal += 0.05 * diagonal.sum(1, keepdims=True) / order + move**2
+    weights = np.linalg.solve(gram[:, 1:, 1:], gram[:, 1:, :1])[..., 0]
     path = np.concatenate([np.zeros((len(series), horizon)), moves[:, :order]], axis=1)
     for at in range(horizon - 1, -1, -1):
-        move_then = (path[:, at + 1 : at + 1 + order] * weights).sum(1)
-        path[:, at] = move_then.clip(-_RUNAWAY, _RUNAWAY)
+        move_then = np.vecdot(path[:, at + 1 : at + 1 + order], weights)
+        np.minimum(np.maximum(move_then, -_RUNAWAY), _RUNAWAY, out=path[:, at])
     limit = np.ptp(series[:, :64], axis=1, keepdims=True)  # in case the fit is unstable
     return np.asarray(path[:, horizon - 1 :: -1].cumsum(1).clip(-limit, limit))
+
+
+def _lagged_gram(moves: Floats, lags: int) -> Floats:
+    """(issue, lag, lag): the fading sums of products of the moves at each two lags.
+
+    Only the first row is summed. One step down a diagonal, a sum loses its newest product and
+    gains an older one.
+    """
+    cells = moves.shape[1] - lags + 1
+    fading, (carried, places) = _FADING ** np.arange(cells + 1), _diagonals(lags)
+    shifted = sliding(np.concatenate([moves, np.zeros((len(moves), lags))], axis=1), lags)
+    sums = np.empty((len(moves), lags, lags))  # by the lesser lag, and the difference
+    sums[:, 0] = np.vecdot(sliding(moves, cells), (moves[:, :cells] * fading[:-1])[:, None])
+    gained = shifted[:, cells : cells + lags - 1] * (fading[-1] * moves[:, cells:, None])
+    np.subtract(gained, shifted[:, : lags - 1] * moves[:, : lags - 1, None], out=sums[:, 1:])
+    return np.asarray((carried @ sums).reshape(len(moves), -1).take(places, axis=1))
+
+
+@cache
+def _diagonals(lags: int) -> tuple[Floats, Ints]:
+    """What carries each change down its diagonal, and each sum's place in the Gram matrix."""
+    lag, other = np.indices((lags, lags))
+    carried = np.tril(_FADING ** (np.maximum(other - 1, 0) - lag))
+    return carried, np.minimum(lag, other) * lags + np.abs(lag - other)
 
 
 def repetition(series: Floats, horizon: int) -> Floats:
     """What followed the earlier stretches that look most like the newest."""
     shortest = min(max(horizon // 2, 2), _LONGEST_PERIOD // 4)
     periods = np.arange(shortest, min(2 * horizon + 8, _LONGEST_PERIOD))
-    stretches = sliding_window_view(series, _MATCHED, axis=1)
+    stretches = sliding(series[:, : periods[-1] + _MATCHED], _MATCHED)
     apart = stretches[:, periods] - stretches[:, :1]
     unlike = np.abs(np.diff(apart)).mean(-1) + 0.2 * np.abs(apart).mean(-1) + 1e-4
     weights = np.exp(-4 * unlike / unlike.min(1, keepdims=True))

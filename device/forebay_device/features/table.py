@@ -16,6 +16,7 @@ from forebay_device.series.windows import Windows
 WINDOW = 256
 SPANS = np.array([2, 4, 8, 16, 32, 64, 128, 255])
 LAGS = np.array([2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 255])
+_WITHIN = (np.arange(WINDOW)[:, None] < SPANS).astype(float)  # (cell, span)
 _EXTREMES = np.array([4, 12, 24, 72, 255])
 _SHORT = 6  # moves kept of each signal but the level
 _BRIEF_GAP = 2  # steps for which a channel's last value can stand in for it
@@ -54,7 +55,7 @@ class TableInputs(Inputs):
         moves = (level[:, :-1] - level[:, 1:]) / level_move
         # A new station's window starts with nothing, which must not pass for calm water.
         seen = (WINDOW - 1 - (~np.isnan(windows.values[:, 0])).argmax(1))[:, None]
-        unrest = np.abs(moves).cumsum(1)[:, SPANS - 1] / np.minimum(SPANS, seen).clip(1)
+        unrest = np.abs(moves) @ _WITHIN[:-1] / np.minimum(SPANS, seen).clip(1)
         # Halfway, on a log scale, between the river's usual move and its present one.
         local = np.sqrt((unrest[:, [1, 3, 5]].mean(1, keepdims=True) + 0.2) / 1.2)
 
@@ -115,7 +116,7 @@ class TableInputs(Inputs):
         far = np.interp(_EXTREMES, LAGS, usual)
         parts = [
             (now - level[:, LAGS]) / usual,
-            (now - level.cumsum(1)[:, SPANS - 1] / SPANS) / np.interp(SPANS, LAGS, usual),
+            (now - level @ _WITHIN / SPANS) / np.interp(SPANS, LAGS, usual),
             (np.maximum.accumulate(level, axis=1)[:, _EXTREMES] - now) / far,
             (now - np.minimum.accumulate(level, axis=1)[:, _EXTREMES]) / far,
         ]
@@ -124,7 +125,9 @@ class TableInputs(Inputs):
     def _others(self, windows: Windows, signals: Floats) -> tuple[Floats, Floats]:
         """Each other signal's value, newest moves and means; and the older moves of long ones."""
         parts, older = [signals[:, 0, :0]], [signals[:, 0, :0]]
-        means = signals[:, 1:].cumsum(-1)[..., SPANS - 1] / SPANS
+        means = (signals.reshape(-1, WINDOW) @ _WITHIN).reshape(*signals.shape[:2], -1)[
+            :, 1:
+        ] / SPANS
         for index, signal in enumerate(self.signals[1:]):
             values = signals[:, index + 1, : max(self.lookback, _SHORT) + 1]
             parts.append((values[:, :1] - signal.centre) / signal.spread)

@@ -50,7 +50,8 @@ class Calibrator:
 
     def stretch(self, quantiles: Floats, level: Floats | float, factors: Floats) -> Floats:
         """By `factors` (..., narrow or wide, lead, quantile)."""
-        (narrow, wide), median = np.moveaxis(factors, -3, 0), quantiles[..., MEDIAN, None]
+        narrow, wide = factors[..., 0, :, :], factors[..., 1, :, :]
+        median = quantiles[..., MEDIAN, None]
         own = narrow + self.wideness(quantiles)[..., None, None] * (wide - narrow)
         result = np.sort(median + np.exp(own) * (quantiles - median))
         if division := self.start.resolution:
@@ -93,7 +94,11 @@ class Calibrator:
         shares = np.where(known, np.stack([1 - wideness, wideness], axis=1)[..., None], 0)
         history, factors = np.empty(shares.shape), self.factors
         steps = zip(
-            history, 10 * np.nan_to_num(reached), -shares, shares * self._rates, strict=True
+            history,
+            np.where(known[:, 0], 10 * reached, 0),
+            -shares,
+            shares * self._rates,
+            strict=True,
         )
         for after, tenfold_reach, negative_shares, gains in steps:
             weighed = negative_shares * factors

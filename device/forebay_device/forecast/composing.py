@@ -1,5 +1,6 @@
 """Arrays as the parts of a `forecast` message."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from forebay_device.core.arrays import Floats
 from forebay_device.messages.base import utc
 from forebay_device.messages.forecast import AssumedWeather, ByLead, Point
-from forebay_device.series.quantiles import DECIMALS, NAMES
+from forebay_device.series.quantiles import DECIMALS
 from forebay_device.series.weather import Run
 
 
@@ -15,16 +16,17 @@ def to_points(issued: int, step: int, quantiles: Floats) -> list[Point]:
     """From (lead, quantile). None at all, where there is no forecast."""
     if np.isnan(quantiles).any():
         return []
+    rows = enumerate(quantiles.round(DECIMALS).tolist(), 1)
     return [
-        Point(lead=lead, time=utc(issued + lead * step), **dict(zip(NAMES, row, strict=True)))
-        for lead, row in enumerate(quantiles.round(DECIMALS).tolist(), 1)
+        Point(lead=lead, time=utc(issued + lead * step), q05=a, q25=b, q50=c, q75=d, q95=e)
+        for lead, (a, b, c, d, e) in rows
     ]
 
 
 def by_channel(channels: Iterable[str], values: Floats) -> ByLead:
     """Values (channel, lead) as a message holds them, without the channels that have none."""
     return {
-        channel: [None if np.isnan(value) else value for value in row.round(DECIMALS).tolist()]
+        channel: [None if math.isnan(value) else value for value in row.round(DECIMALS).tolist()]
         for channel, row in zip(channels, values, strict=True)
         if not np.isnan(row).all()
     }

@@ -9,7 +9,7 @@ from forebay_device.forecast.calibration import Calibrator
 from forebay_device.forecast.interim import Interim, closed_early, one_step_back, one_step_on
 from forebay_device.forecast.model import Model, Prediction
 from forebay_device.series.channels import LEVEL
-from forebay_device.series.quantiles import MEDIAN, mixture
+from forebay_device.series.quantiles import LEVELS, MEDIAN, mixture
 from forebay_device.series.weather import Ahead
 from forebay_device.series.windows import Windows
 
@@ -19,13 +19,19 @@ _ROWS_AT_ONCE = 256  # members multiply the rows, and a station has little memor
 def predict(model: Model, windows: Windows, weather: Ahead) -> Prediction:
     """Uncalibrated, with the weather filling what the plans leave out, and its members mixed."""
     plans = np.where(np.isnan(windows.plan[:, None]), weather.values, windows.plan[:, None])
-    prediction = model.predict(replace(windows, plan=plans[:, 0]))
-    for count in np.unique(weather.members[weather.members > 1]).tolist():
+    if weather.members.max() == 1:
+        return model.predict(replace(windows, plan=plans[:, 0]))
+    quantiles = np.empty((len(windows), model.manifest.horizon, len(LEVELS)))
+    prediction = Prediction(quantiles, np.empty(len(windows)), np.empty(len(windows), bool))
+    for count in np.unique(weather.members).tolist():
         issues = np.flatnonzero(weather.members == count)
         for part in np.array_split(issues, -(-len(issues) * count // _ROWS_AT_ONCE)):
             members = plans[part, :count].reshape(-1, *plans.shape[2:])
-            each = model.predict(replace(windows.take(part.repeat(count)), plan=members)).quantiles
-            prediction.quantiles[part] = mixture(each.reshape(len(part), count, *each.shape[1:]))
+            each = model.predict(replace(windows.take(part.repeat(count)), plan=members))
+            found = each.quantiles.reshape(len(part), count, *quantiles.shape[1:])
+            quantiles[part] = mixture(found) if count > 1 else found[:, 0]
+            prediction.level[part] = each.level[::count]
+            prediction.set_aside[part] = each.set_aside[::count]
     return prediction
 
 

@@ -103,12 +103,13 @@ class Forecaster:
         ]
         self._bring_up_to(grid, len(grid) - 1, foreseen, weather)
 
-        cells = np.full(len(resolved.values), len(grid) - 1)
-        windows = windows_at(grid, cells, self.model.window, resolved.values)
+        from_the_step = resolved.values[:1] if interim else resolved.values
+        cells = np.full(len(from_the_step), len(grid) - 1)
+        windows = windows_at(grid, cells, self.model.window, from_the_step)
         members = weather_at(weather, manifest, np.array([issued]), known - issued).values[0]
         prediction = predict(self.model, windows, Ahead.repeated(members, len(cells)))
         main = np.array([0])
-        window = windows.take(main)
+        window = windows.take(main) if len(windows) > 1 else windows
         step = self._advance(issued, window, prediction.take(main), True, level_in_doubt)
         falls_back = bool(step.fallback[0])
         calibrator = self._verifier.calibrator.copy()

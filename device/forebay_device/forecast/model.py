@@ -92,7 +92,7 @@ class Model:
         if fresh.any():
             windows = windows if fresh.all() else windows.take(fresh)
             parts = [m.weight * self._member(m, windows) for m in manifest.members]
-            quantiles[fresh] = np.sum(parts, axis=0) if parts else self.baseline(windows)
+            quantiles[fresh] = sum(parts) if parts else self.baseline(windows)
         return quantiles
 
     def _member(self, member: Member, windows: Windows) -> Floats:

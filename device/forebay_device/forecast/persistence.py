@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from forebay_device.core.arrays import Floats
+from forebay_device.core.arrays import Floats, sliding
 from forebay_device.series.windows import Windows
 
 _ENOUGH_MOVES = 8
@@ -18,7 +18,7 @@ def window_for(horizon: int) -> int:
 def persistence(windows: Windows, horizon: int) -> Floats:
     """(issue, lead, quantile)."""
     level, leads = windows.values[:, 0, -window_for(horizon) :], np.arange(1, horizon + 1)
-    earlier = np.lib.stride_tricks.sliding_window_view(level[:, :-1], level.shape[1] - horizon, 1)
+    earlier = sliding(level[:, :-1], level.shape[1] - horizon)
     moves = np.sort(np.abs(level[:, None, horizon:] - earlier[:, ::-1]))  # NaN goes last
     count = (~np.isnan(moves)).sum(-1)
     ranks = (count[..., None] * np.array([0.5, 0.9])).astype(np.int64)

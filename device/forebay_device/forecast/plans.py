@@ -63,8 +63,9 @@ def why_unusable(plan: Plan, manifest: Manifest, issued: int) -> str | None:
 
 def with_tables(grid: Grid, tables: Points) -> Grid:
     """The grid, with what it lacks of each table's past taken from the table's earlier points."""
-    values = grid.values.copy() if tables else grid.values
-    edges = np.append(grid.start - grid.step, grid.times)
+    if not tables:
+        return grid
+    values, edges = grid.values.copy(), np.append(grid.start - grid.step, grid.times)
     for name, (times, tabled) in tables.items():
         row = values[grid.channels.index(name)]
         np.copyto(row, to_steps(name, times, tabled, edges, times[0]), where=np.isnan(row))

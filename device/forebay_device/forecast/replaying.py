@@ -32,7 +32,7 @@ class Pace:
 
 
 STATION = Pace(600_000, threads=1)
-WORKSTATION = Pace(4_000_000, threads=min(os.cpu_count() or 1, 4))
+WORKSTATION = Pace(16_000_000, threads=min(os.cpu_count() or 1, 4))
 
 
 def weather_at(weather: Runs, manifest: Manifest, times: Ints, delay_s: float = 0) -> Ahead:

@@ -7,6 +7,7 @@ the step before is done in a loop.
 import io
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -68,11 +69,12 @@ class Verifier:
         calibrator, leads, count = self.calibrator, self._leads, len(seen)
         horizon, first, again = len(leads), time // self._step, time == self.time
         due = np.full((count + horizon, horizon, _KEPT), np.nan, np.float32)  # by cell from `time`
+        slots = (first + leads) % horizon
         if again or time - self._step == self.time:
-            due[again : again + horizon] = np.roll(self._pending, -first - again, axis=0)
+            due[again : again + horizon] = self._pending[(slots + again) % horizon]
         issued = np.column_stack([levels, calibrator.wideness(quantiles)])
-        starts = np.concatenate([np.roll(self._starts, -first, axis=0), issued])
-        was_sent = np.append(np.roll(self._was_sent, -first), np.full(count, sent))
+        starts = np.concatenate([self._starts[slots], issued])
+        was_sent = np.concatenate([self._was_sent[slots], np.full(count, sent)])
         cells = np.arange(count)[:, None]
         falls_due, came_from = cells + 1 + leads, cells + horizon - 1 - leads
 
@@ -89,9 +91,8 @@ class Verifier:
         worse = self._score(due[:count].astype(float), moves, was_sent[came_from])
 
         self.time = time + (count - 1) * self._step
-        self._pending = np.roll(due[count:], first + count, axis=0)
-        self._starts = np.roll(starts[count:], first + count, axis=0)
-        self._was_sent = np.roll(was_sent[count:], first + count)
+        kept = count + (leads - first - count) % horizon
+        self._pending, self._starts, self._was_sent = due[kept], starts[kept], was_sent[kept]
         return Calibrated(published, surprise_m, worse | in_a_row)
 
     def _surprise(self, first_leads: Floats, moves: Floats, again: bool) -> tuple[Floats, Bools]:
@@ -135,15 +136,14 @@ class Verifier:
         return None if self._sent.steps else self._all.skill()
 
     def dump(self, owner: str) -> bytes:
-        calibrator, buffer = self.calibrator, io.BytesIO()
+        calibrator = self.calibrator
         counts = [self.time or 0, self._all.steps, self._worse, self._surprises]
-        for array in (
+        parts = (
             *(owner, [*counts, calibrator.surprise_m], calibrator.factors),
             *(self._pending, self._starts, self._all.means),
             *(self._was_sent, self._sent.steps, self._sent.means),
-        ):
-            np.save(buffer, np.asarray(array))
-        return buffer.getvalue()
+        )
+        return b"".join(_header(a.dtype.str, a.shape) + a.tobytes() for a in map(np.asarray, parts))
 
     def restore(self, state: bytes, owners: Collection[str]) -> None:
         """Takes up a dumped state. One that is damaged, or another model's, is left alone."""
@@ -164,3 +164,11 @@ class Verifier:
         if of_sent:
             self._was_sent, steps_sent, means_sent = of_sent
             self._sent = TrackRecord(memory, int(steps_sent), *means_sent.tolist())
+
+
+@cache
+def _header(kind: str, shape: tuple[int, ...]) -> bytes:
+    """What `np.save` would put before an array, and spend nearly all of its time on."""
+    fields = {"descr": kind, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(buffer := io.BytesIO(), fields)
+    return buffer.getvalue()

@@ -1,6 +1,7 @@
 """What a channel's name means."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 LEVEL = "level"
 
@@ -31,10 +32,12 @@ MEANINGS = {
 }
 
 
+@lru_cache(maxsize=1_024)
 def kind(channel: str) -> str:
     """The name without its suffix: "gate_2" is a "gate"."""
     return channel.partition("_")[0]
 
 
+@lru_cache(maxsize=1_024)
 def meaning(channel: str) -> Meaning:
     return MEANINGS.get(kind(channel), Meaning())

@@ -64,6 +64,7 @@ class Reason(IntEnum):
 
 
 _FLAGS = np.array([1, 9, 4, 4, 3, 4, 3, 4, 4, 3, 3, 3, 4, 4], np.uint8)
+_USABLE = np.less_equal(_FLAGS, Flag.SUSPECT)
 
 
 class Limits(BaseModel):
@@ -81,7 +82,7 @@ def flags(reasons: Codes) -> Codes:
 
 
 def usable(reasons: Codes) -> Bools:
-    return flags(reasons) <= Flag.SUSPECT
+    return _USABLE.take(reasons)
 
 
 def check(

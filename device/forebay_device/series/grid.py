@@ -16,6 +16,7 @@ from forebay_device.series.channels import LEVEL, meaning
 from forebay_device.series.checks import Reason, usable
 
 _CELLS_AT_ONCE = 8_192
+_JUMP = int(Reason.JUMP)  # NumPy is slow to compare with an enumeration
 
 
 @dataclass(frozen=True)
@@ -87,33 +88,34 @@ def to_grid(
     values, jumps = np.full((len(channels), count), np.nan), np.zeros(count, bool)
     for channel, series in readings.items():
         cells = np.ceil((series.times - start) / step).astype(np.int64)
-        kept = np.flatnonzero(usable(series.reasons) & (cells >= 0) & (cells < count))
-        newest = kept[np.diff(cells[kept], append=count) > 0]
-        row = values[channels.index(channel)]
+        kept = (usable(series.reasons) & (cells >= 0) & (cells < count)).nonzero()[0]
+        cells, row = cells[kept], values[channels.index(channel)]
+        is_last = np.ones(len(kept), bool)
+        is_last[:-1] = cells[1:] > cells[:-1]
+        lasts = is_last.nonzero()[0]
+        read, newest = cells[lasts], kept[lasts]
         if meaning(channel).summed:
-            row[cells[newest]] = np.bincount(cells[kept], series.values[kept])[cells[newest]]
+            row[read] = np.bincount(cells, series.values[kept])[read]
         else:
-            row[cells[newest]] = series.values[newest]
-        if meaning(channel).stage and len(newest) < len(kept):
-            ends, levels = _under_waves(series, kept, cells[kept])
-            row[ends] = levels
+            row[read] = series.values[newest]
+        if meaning(channel).stage and len(lasts) < len(kept):
+            lasts = lasts[lasts - cells.searchsorted(read) + 1 >= waves.FEWEST]
+            row[cells[lasts]] = _under_waves(series, kept, cells, lasts)
         if channel == LEVEL:
-            jumps[cells[newest]] = series.reasons[newest] == Reason.JUMP
+            jumps[read] = series.reasons[newest] == _JUMP
     return Grid(start, step, channels, values, jumps, clock_shift)
 
 
-def _under_waves(series: Readings, kept: Ints, cells: Ints) -> tuple[Ints, Floats]:
-    """The cells with enough readings to show waves, and the level at the end of each."""
-    lasts = np.flatnonzero(np.diff(cells, append=cells[-1] + 1) > 0)
-    lasts = lasts[np.diff(lasts, prepend=-1) >= waves.FEWEST]
+def _under_waves(series: Readings, kept: Ints, cells: Ints, lasts: Ints) -> Floats:
+    """The level at these of the `kept` readings, each the last of its cell."""
     levels = np.empty(len(lasts))
     for first in range(0, len(lasts), _CELLS_AT_ONCE):
         ends = lasts[first : first + _CELLS_AT_ONCE, None]
         rows = ends + np.arange(1 - waves.READINGS, 1)
-        inside = (rows >= 0) & (cells[rows.clip(0)] == cells[ends])
-        rows = kept[rows.clip(0)]
+        inside = (rows >= 0) & (cells.take(rows, mode="clip") == cells[ends])
+        rows = kept.take(rows, mode="clip")
         # A jump is left as it was read: the windows decide whether it was a spike.
-        inside[:, :-1] &= series.reasons[rows[:, -1:]] != Reason.JUMP
+        inside[:, :-1] &= series.reasons[rows[:, -1:]] != _JUMP
         values = np.where(inside, series.values[rows], np.nan)
         levels[first : first + len(ends)] = waves.steadied(series.times[rows], values)
-    return cells[lasts], levels
+    return levels

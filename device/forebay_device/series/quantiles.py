@@ -19,7 +19,7 @@ _TWENTIETHS = np.array([np.interp(np.linspace(0, 1, 21), LEVELS, row) for row in
 
 def band_width(quantiles: Floats) -> Floats:
     """The 90% band's mean width, for each forecast (..., lead, quantile)."""
-    return np.asarray((quantiles[..., -1] - quantiles[..., 0]).mean(-1))
+    return np.asarray((quantiles[..., -1] - quantiles[..., 0]).sum(-1) / quantiles.shape[-2])
 
 
 def reach(quantiles: Floats, level: Floats) -> Floats:

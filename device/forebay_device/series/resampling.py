@@ -13,12 +13,11 @@ def to_steps(channel: str, times: Floats, values: Floats, edges: Ints, since: fl
     one before, or for the first since `since`. Anything else goes in straight lines.
     """
     if meaning(channel).summed:
-        bounds, known = np.append(min(since, times[0] - 1), times), ~np.isnan(values)
-        amounts, covered = (
-            np.diff(np.interp(edges, bounds, np.append(0, parts.cumsum())))
-            for parts in (np.where(known, values, 0), np.diff(bounds) * known)
-        )
-        return np.where(covered > 0, amounts.clip(0), np.nan)
+        bounds = np.concatenate([[min(since, times[0] - 1)], times])
+        so_far = np.zeros((2, len(bounds)))  # the rain, and the time that it is known for
+        so_far[:, 1:] = np.where(np.isnan(values), 0, [values, bounds[1:] - bounds[:-1]]).cumsum(1)
+        amounts, covered = np.diff([np.interp(edges, bounds, total) for total in so_far])
+        return np.where(covered > 0, np.maximum(amounts, 0), np.nan)
     if meaning(channel).lowers_level:
         passed = np.searchsorted(times, edges[1:], side="right")
         return np.where(passed > 0, values[passed - 1], np.nan)

@@ -17,9 +17,9 @@ def steadied(times: Floats, levels: Floats) -> Floats:
     reading than the waves are high, so a sudden change shows at once.
     """
     levels = np.where(times > times[:, -1:] - SPAN_S, levels, np.nan)
-    moves, newest = np.diff(levels), levels[:, -1].copy()
+    moves, newest = levels[:, 1:] - levels[:, :-1], levels[:, -1].copy()
     turns = (moves[:, 1:] * moves[:, :-1] < 0).sum(1)
-    rough = np.flatnonzero(turns >= 2)
+    rough = (turns >= 2).nonzero()[0]
     if not len(rough):
         return newest
     moves, levels = moves[rough], levels[rough]

@@ -57,7 +57,7 @@ class Run:
     def to_steps(self, channel: str, edges: Ints) -> Floats:
         """(member, step between the edges)."""
         members = self.values[channel]
-        return np.stack([to_steps(channel, self.times, m, edges, self.issued) for m in members])
+        return np.array([to_steps(channel, self.times, m, edges, self.issued) for m in members])
 
 
 def without_rounding(channel: str, values: Floats) -> Floats:
@@ -92,10 +92,10 @@ class Runs:
         for run in self.runs:
             for channel in run.values if len(run.times) else ():
                 self._by_channel.setdefault(channel, []).append(run)
-        self._lives = {
-            channel: np.array([(run.issued, run.expires) for run in own]).T.copy()
-            for channel, own in self._by_channel.items()
-        }
+        self._lives: dict[str, tuple[Floats, Floats, Floats]] = {}
+        for channel, own in self._by_channel.items():
+            issued, expires = np.array([(run.issued, run.expires) for run in own]).T.copy()
+            self._lives[channel] = issued, expires, np.maximum.accumulate(expires)
 
     @property
     def channels(self) -> tuple[str, ...]:
@@ -103,8 +103,9 @@ class Runs:
 
     def in_force(self, channel: str, now: float) -> Run | None:
         """The newest run of this channel that had been issued, and had not expired."""
-        index = int(self._in_force(channel, np.array([now]))[0])
-        return self._by_channel[channel][index] if index >= 0 else None
+        own = self._by_channel.get(channel)
+        index = int(self._in_force(channel, np.array([now]))[0]) if own else -1
+        return own[index] if own and index >= 0 else None
 
     def ahead(
         self, issues: Ints, channels: Sequence[str], step: int, horizon: int, delay_s: float = 0
@@ -113,9 +114,11 @@ class Runs:
         found = []
         members = np.ones(len(issues), np.int64)
         for row, channel in enumerate(channels):
-            chosen = self._in_force(channel, issues.astype(float) + delay_s)
-            for index in np.unique(chosen[chosen >= 0]).tolist():
-                served = np.flatnonzero(chosen == index)
+            if channel not in self._by_channel:
+                continue
+            chosen = self._in_force(channel, issues + delay_s)
+            for index in set(chosen.tolist()) - {-1}:
+                (served,) = (chosen == index).nonzero()
                 first = issues[served].min()
                 steps = (issues[served] - first) // step
                 edges = first + step * np.arange(steps.max() + horizon + 1)
@@ -130,12 +133,10 @@ class Runs:
 
     def _in_force(self, channel: str, times: Floats) -> Ints:
         """For each time, the run's index, or -1."""
-        if channel not in self._lives:
-            return np.full(len(times), -1)
-        issued, expires = self._lives[channel]
-        index = np.searchsorted(issued, times, side="right") - 1
+        issued, expires, latest = self._lives[channel]
+        index = issued.searchsorted(times, side="right") - 1
         # An older run may outlast a newer one, as where two sources give the same channel.
-        index[np.maximum.accumulate(expires)[index] <= times] = -1
+        index[latest[index] <= times] = -1
         while (lapsed := (index >= 0) & (expires[index] <= times)).any():
             index[lapsed] -= 1
         return index

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from forebay_device.core.arrays import Bools, Floats, Ints
+from forebay_device.core.arrays import Bools, Floats, Ints, sliding
 from forebay_device.series.channels import meaning
 from forebay_device.series.checks import lasted
 from forebay_device.series.grid import Grid
@@ -28,14 +28,18 @@ class Windows:
     @cached_property
     def age(self) -> Ints:
         """(issue, channel): steps since the newest value; the window's length if there is none."""
-        known = ~np.isnan(self.values[..., ::-1])
-        return np.asarray(np.where(known.any(-1), known.argmax(-1), known.shape[-1]))
+        age, stale = np.zeros(self.values.shape[:2], np.int64), np.isnan(self.values[..., -1])
+        if stale.any():
+            known = ~np.isnan(self.values[stale][:, ::-1])
+            age[stale] = np.where(known.any(-1), known.argmax(-1), known.shape[-1])
+        return age
 
     @cached_property
     def newest(self) -> Floats:
         """(issue, channel): the newest value, or NaN."""
-        at = (self.values.shape[-1] - 1 - self.age).clip(0)
-        return np.take_along_axis(self.values, at[..., None], -1)[..., 0]
+        newest, stale = self.values[..., -1].copy(), self.age.nonzero()
+        newest[stale] = self.values[(*stale, self.values.shape[-1] - 1 - self.age[stale])]
+        return newest
 
     @cached_property
     def filled(self) -> Floats:
@@ -43,10 +47,13 @@ class Windows:
 
         A channel with no value at all stays NaN.
         """
+        gaps = np.isnan(self.values)
+        if not gaps.any():
+            return self.values
         filled = bridge(self.values)
         for row, channel in enumerate(self.channels):
             if meaning(channel).summed:
-                filled[:, row] *= ~np.isnan(self.values[:, row])
+                filled[:, row] *= ~gaps[:, row]
         return filled
 
     def take(self, rows: Ints | Bools) -> "Windows":
@@ -76,17 +83,18 @@ class Windows:
 def windows_at(grid: Grid, cells: Ints, length: int, plan: Floats) -> Windows:
     """The `length` cells up to each of `cells`, less the jumps that have proved spikes."""
     values = _runs(grid.values, cells - length + 1, length, np.nan)
-    jumps = _runs(grid.jumps[None], cells - length + 1, length, False)[:, 0]
     suspect = np.zeros(len(cells), bool)
-    rows, columns = np.nonzero(jumps)
-    if len(rows):
+    if grid.jumps[max(cells.min() - length + 1, 0) : cells.max() + 1].any():
+        rows, columns = _runs(grid.jumps[None], cells - length + 1, length, False)[:, 0].nonzero()
         touched, local = np.unique(rows, return_inverse=True)
         level = np.pad(values[touched, 0], ((0, 0), (1, 1)), constant_values=np.nan)
         earlier, later = _neighbours(~np.isnan(level))
         before = level[local, earlier[local, columns]]
         after = level[local, later[local, columns + 2]]
         spike = ~np.isnan(after) & ~lasted(before, level[local, columns + 1], after)
-        values[rows[spike], 0, columns[spike]] = np.nan
+        if spike.any():
+            values = values.copy()
+            values[rows[spike], 0, columns[spike]] = np.nan
         suspect[rows[np.isnan(after) & ~np.isnan(before)]] = True
     clock = grid.start + grid.clock_shift + cells * grid.step
     return Windows(grid.channels, grid.step, clock, values, plan, suspect)
@@ -97,7 +105,7 @@ def ahead(grid: Grid, cells: Ints, channels: tuple[str, ...], horizon: int) -> F
     rows = [grid.channels.index(channel) for channel in channels]
     first = int(cells.min()) + 1
     stretch = grid.values[rows, first : int(cells.max()) + horizon + 1]
-    return _runs(stretch, cells + 1 - first, horizon, np.nan)
+    return _runs(stretch, cells + 1 - first, horizon, np.nan).copy()
 
 
 def bridge(values: Floats) -> Floats:
@@ -125,10 +133,14 @@ def _neighbours(known: Bools) -> tuple[Ints, Ints]:
 
 
 def _runs(values: Floats | Bools, firsts: Ints, length: int, absent: float) -> Floats:
-    """(run, row, cell): `length` columns from each of `firsts`, padded outside the array."""
+    """(run, row, cell): `length` columns from each of `firsts`, padded outside the array.
+
+    Runs in a row are a read-only view, in which each value is held once and stays in the cache.
+    """
     low, high = int(firsts.min()), int(firsts.max()) + length
     inside = values[:, max(low, 0) : max(high, 0)]
     padded = np.full((len(values), high - low), absent, values.dtype)
     padded[:, max(-low, 0) :][:, : inside.shape[1]] = inside
-    runs = np.lib.stride_tricks.sliding_window_view(padded, length, axis=1)
-    return np.ascontiguousarray(runs.transpose(1, 0, 2)[firsts - low])
+    runs = sliding(padded, length).transpose(1, 0, 2)
+    in_a_row = (firsts[1:] - firsts[:-1] == 1).all()
+    return runs if in_a_row else np.ascontiguousarray(runs[firsts - low])

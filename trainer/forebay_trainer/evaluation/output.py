@@ -6,31 +6,36 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 from pydantic import JsonValue
 
 from forebay_device.core.files import whole_file
 from forebay_device.messages.forecast import Forecast, Point
-from forebay_device.series.quantiles import NAMES
+from forebay_device.series.quantiles import DECIMALS, NAMES
 from forebay_trainer.evaluation.hindcast import Hindcast
 
+_ROWS_AT_ONCE = 200_000
 _TIMES = ("issued", "expires", "time")
 
 
 def write_csv(result: Hindcast, path: Path) -> None:
-    """Each time is formatted once, which makes this many times quicker than pandas."""
+    """Each time is formatted once, and the levels as decimals: many times quicker than pandas."""
     grid, horizon = result.grid, result.manifest.horizon
     seconds = grid.start + grid.step * np.arange(result.first, len(grid) + horizon)
-    times = [time.isoformat() for time in result.placed.times(seconds).to_pydatetime()]
-    template = "".join(
-        f"{{0}},{lead},{{{lead}}}" + ",%.4f" * 5 + "\n" for lead in range(1, horizon + 1)
-    )
+    times = pl.Series([time.isoformat() for time in result.placed.times(seconds).to_pydatetime()])
+    at_once = _ROWS_AT_ONCE // horizon
     with whole_file(path) as file:
-        file.write(f"issue_time,lead,valid_time,{','.join(NAMES)}\n".encode())
-        for row, quantiles in enumerate(result.quantiles):
-            lines = template.format(*times[row : row + horizon + 1]) % (
-                *quantiles.ravel().tolist(),
-            )
-            file.write(lines.replace("nan", "").encode())
+        for first in range(0, len(result), at_once):
+            quantiles = result.quantiles[first : first + at_once].reshape(-1, len(NAMES))
+            issues, leads = np.divmod(first * horizon + np.arange(len(quantiles)), horizon)
+            when = {
+                "issue_time": times.gather(issues),
+                "lead": leads + 1,
+                "valid_time": times.gather(issues + leads + 1),
+            }
+            levels = pl.DataFrame(quantiles, NAMES, orient="row", nan_to_null=True)
+            rows = pl.DataFrame(when).hstack(levels.cast(pl.Decimal(scale=DECIMALS)))
+            file.write(rows.write_csv(include_header=not first).encode())
 
 
 def as_json(message: Forecast, zoned: bool) -> str:

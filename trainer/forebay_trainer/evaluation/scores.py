@@ -1,6 +1,6 @@
 """Errors of the median, and the quality of the bands, beside persistence's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from forebay_device.core.arrays import Floats
 from forebay_device.series.quantiles import MEDIAN
 from forebay_trainer.evaluation.hindcast import Hindcast
-from forebay_trainer.metrics import coverage, mae, pinball
+from forebay_trainer.metrics import is_covered, pinball_losses
 
 _DECILE = 0.1
 _RESAMPLES = 2_000
@@ -44,50 +44,41 @@ def _ratio(above: float, below: float) -> float:
     return float(above / below) if below > 0 else np.nan
 
 
-def _pairs(
-    run: Hindcast, leads: Sequence[int], between: Between
-) -> Iterator[tuple[Floats, Floats, Floats]]:
-    """Observed, quantiles and persistence, a lead at a time so that memory stays small."""
-    for lead in leads:
-        observed = run.observed(lead)
-        kept = (observed >= between[0]) & (observed <= between[1]) & ~np.isnan(run.median(lead))
-        yield observed[kept], run.quantiles[kept, lead - 1], run.persistence[kept]
-
-
-def overall(run: Hindcast, between: Between = ANY_LEVEL, lead: int | None = None) -> Scores:
-    """At one lead or over all, where the observed level lay between these two."""
-    leads = [lead] if lead else range(1, run.horizon + 1)
-    sums, seen = np.zeros(9), []
-    for observed, quantiles, naive in _pairs(run, leads, between):
-        if not len(observed):
-            continue
-        error = quantiles[:, MEDIAN] - observed
-        means = [
-            mae(quantiles, observed),
-            np.square(error).mean(),
-            error.mean(),
-            np.abs(error / np.where(observed == 0, np.nan, observed)).mean(),
-            np.abs(naive - observed).mean(),
-            pinball(quantiles, observed),
-            coverage(quantiles, observed, outer=False),
-            coverage(quantiles, observed),
-            (quantiles[:, 4] - quantiles[:, 0]).mean(),
+def _sums(run: Hindcast, lead: int, ranges: Sequence[Between]) -> list[tuple[Floats, Floats]]:
+    """For each range of the level: the sums that scores are made of, and the levels observed."""
+    observed, quantiles = run.observed(lead), np.ascontiguousarray(run.quantiles[:, lead - 1].T)
+    error = quantiles[MEDIAN] - observed
+    each = np.array(
+        [
+            np.abs(error),
+            np.square(error),
+            error,
+            np.abs(error / np.where(observed == 0, np.nan, observed)),
+            np.abs(run.persistence - observed),
+            pinball_losses(quantiles.T, observed),
+            is_covered(quantiles.T, observed, outer=False),
+            is_covered(quantiles.T, observed),
+            quantiles[-1] - quantiles[0],
         ]
-        sums += len(observed) * np.array(means)
-        seen.append(observed)
-    if not seen:
+    )
+    among = [(observed >= low) & (observed <= high) & ~np.isnan(error) for low, high in ranges]
+    return [(each.compress(kept, axis=1).sum(1), observed[kept]) for kept in among]
+
+
+def _pooled(leads: Sequence[tuple[Floats, Floats]]) -> Scores:
+    levels = np.concatenate([seen for _, seen in leads])
+    if not len(levels):
         return Scores(0, *[np.nan] * 11)
-    levels = np.concatenate(seen)
-    absolute, mse, bias, mape, naive_mae, loss, cover50, cover90, width = (
-        sums / len(levels)
-    ).tolist()
-    departure = np.abs(levels - levels.mean()) * (np.ptp(levels) > 0)
+    means = np.sum([sums for sums, _ in leads], axis=0) / len(levels)
+    absolute, mse, bias, mape, naive_mae, loss, cover50, cover90, width = means.tolist()
+    lowest, highest = levels.min(), levels.max()
+    departure = np.abs(levels - levels.mean()) * (lowest < highest)
     return Scores(
         count=len(levels),
         mae=absolute,
         rmse=mse**0.5,
         bias=bias,
-        mape=mape if levels.min() * levels.max() > 0 else np.nan,
+        mape=mape if lowest * highest > 0 else np.nan,
         r2=1 - _ratio(mse, float(np.square(departure).mean())),
         r2_absolute=1 - _ratio(absolute, float(departure.mean())),
         persistence_mae=naive_mae,
@@ -98,8 +89,15 @@ def overall(run: Hindcast, between: Between = ANY_LEVEL, lead: int | None = None
     )
 
 
-def by_lead(run: Hindcast) -> list[Scores]:
-    return [overall(run, lead=lead) for lead in range(1, run.horizon + 1)]
+def overall(run: Hindcast, between: Between = ANY_LEVEL) -> Scores:
+    """Over all leads, where the observed level lay between these two."""
+    return _pooled([_sums(run, lead, [between])[0] for lead in range(1, run.horizon + 1)])
+
+
+def by_lead_and_level(run: Hindcast, *ranges: Between) -> tuple[list[Scores], list[Scores]]:
+    """In one pass: each lead's scores; then those of all leads, at any level and in each range."""
+    leads = [_sums(run, lead, [ANY_LEVEL, *ranges]) for lead in range(1, run.horizon + 1)]
+    return [_pooled(lead[:1]) for lead in leads], list(map(_pooled, zip(*leads, strict=True)))
 
 
 def water_marks(run: Hindcast) -> Between:

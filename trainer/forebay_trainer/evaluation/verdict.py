@@ -52,10 +52,9 @@ class Judgement:
         marks = scores.water_marks(run)
         self.low = marks[0] if low is None else low
         self.high = marks[1] if high is None else high
-        self.overall = scores.overall(run)
-        self.by_lead = scores.by_lead(run)
-        self.low_water = scores.overall(run, (-np.inf, self.low))
-        self.high_water = scores.overall(run, (self.high, np.inf))
+        self.by_lead, (self.overall, self.low_water, self.high_water) = scores.by_lead_and_level(
+            run, (-np.inf, self.low), (self.high, np.inf)
+        )
         self.interval = scores.skill_interval(run)
 
     @cached_property

@@ -35,15 +35,17 @@ def mass_balance(
     unmeasured = mean_rise - storage * mean_flow
     steady = (storage * net[:, :1] + unmeasured) * leads
     coming = storage[..., None] * stored(planned.change("inflow"), leads)[:, 1:3]
-    flows = np.hstack([inflow[:, :1], outflow[:, :1], net[:, :4], np.abs(outflow).max(1)[:, None]])
+    flows = np.concatenate(
+        [inflow[:, :1], outflow[:, :1], net[:, :4], np.abs(outflow).max(1)[:, None]], axis=1
+    )
     told = [
-        np.arcsinh(np.hstack([storage * flows, unmeasured])),
+        np.arcsinh(np.concatenate([storage * flows, unmeasured], axis=1)),
         2 * fit,
         np.log(1.001 - fit**2) / 2,
         planned.given("inflow")[:, [0, 11, 23]],
     ]
     outlooks = np.concatenate([steady[:, None], coming], axis=1)
-    return storage, outlooks.clip(-100 * leads, 100 * leads), np.hstack(told)
+    return storage, outlooks.clip(-100 * leads, 100 * leads), np.concatenate(told, axis=1)
 
 
 def tailwater_ahead(
@@ -67,8 +69,10 @@ def tailwater_ahead(
     below = tailwater[:, :1] + change
     read = np.isfinite(signals.ages[:, signals.names.index("tailwater"), None])
     head = np.where(read, np.sqrt((-below / greatest).clip(0, 2)), 1)
-    sizes = np.hstack([heads[:, :1], greatest, np.abs(moves[:, :48]).mean(1, keepdims=True)])
-    told = np.hstack([np.arcsinh(sizes) / 2, unexplained, near, given[:, :1]]) * read
+    sizes = np.concatenate(
+        [heads[:, :1], greatest, np.abs(moves[:, :48]).mean(1, keepdims=True)], axis=1
+    )
+    told = np.concatenate([np.arcsinh(sizes) / 2, unexplained, near, given[:, :1]], axis=1) * read
     coming = below[:, leads - 1].astype(np.float32)
     joined = fits.at_tailwater(level, tailwater, coming, signals.seen)
     towards = [part * near for part in (change[:, leads - 1], coming.clip(max=0), joined)]

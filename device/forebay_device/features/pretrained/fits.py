@@ -8,17 +8,20 @@ features that tell how well it fitted.
 from functools import lru_cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from forebay_device.core.arrays import Floats, Ints, Singles
+from forebay_device.core.arrays import Floats, Ints, Singles, sliding
 from forebay_device.features.pretrained.signals import WINDOW
 
 _FITTED = 384  # cells
 _REACH = 48  # leads; a regression's forecast is held from there on
 _ORDER = 26  # enough for the two tides of a day at hourly steps
+_HELD_BACK = 2 * (1 + np.arange(_ORDER) / 4)  # the older a lag, the more
 _FADING = (0.997 ** np.arange(_FITTED)).astype(np.float32)
 _ANALOGUES, _NEAREST = 8, 4
 _MATCHED_LAGS = (1, 2, 4, 7, 12)
+# Of equals, the latest is taken; but the last few cells are no analogues.
+_STALENESS = 0.05 + np.arange(WINDOW - _MATCHED_LAGS[-1], dtype=np.float32) / 2000
+_STALENESS[:_NEAREST] = np.inf
 # M2, S2, N2, K1, O1, then the overtides M4, MS4 and M6, and a third of a day.
 _PERIODS_H = np.array([12.4206, 12, 12.6583, 23.9345, 25.8193, 6.2103, 6.1033, 4.1402, 8])
 _EXPECTED_SIZES = np.array([1, 0.3, 0.2, 0.5, 0.3, 0.15, 0.1, 0.1, 0.1])
@@ -32,24 +35,30 @@ def _weights(seen: Floats, needed: int) -> Singles:
     return np.asarray(_FADING[:cells] * (np.arange(cells) < seen[:, None] - needed))
 
 
+def _ridge(gram: Singles, penalty: Floats, moments: Singles) -> Singles:
+    damped = gram.astype(float, order="C")
+    damped.reshape(len(gram), -1)[:, :: gram.shape[1] + 1] += penalty
+    return np.linalg.solve(damped, moments.astype(float)).astype(np.float32)
+
+
 def autoregression(moves: Singles, seen: Floats, leads: Ints) -> tuple[Singles, Singles]:
     """Also gives the moves' autocorrelations, the first weights, and the share left unexplained."""
     weights = _weights(seen, 2)
-    lagged = (
-        sliding_window_view(moves, weights.shape[1], axis=1)[:, : _ORDER + 1] * weights[:, None]
-    )
+    lagged = sliding(moves, weights.shape[1])[:, : _ORDER + 1] * weights[:, None]
     gram = lagged @ lagged.transpose(0, 2, 1)
     power = gram[:, :1, 0] + 1e-6
-    penalty = power * (0.002 + (1 + np.arange(_ORDER) / 4) * 2 / seen[:, None].clip(1) ** 1.1)
-    fitted = np.linalg.solve(gram[:, 1:, 1:] + penalty[..., None] * np.eye(_ORDER), gram[:, 1:, :1])
-    fitted, reach = fitted[..., 0].astype(np.float32), min(int(leads[-1]), _REACH)
+    penalty = power * (0.002 + _HELD_BACK / np.maximum(seen[:, None], 1) ** 1.1)
+    fitted = _ridge(gram[:, 1:, 1:], penalty, gram[:, 1:, :1])
+    fitted, reach = fitted[..., 0], min(int(leads[-1]), _REACH)
     path = np.concatenate([np.zeros((len(moves), reach), np.float32), moves[:, :_ORDER]], axis=1)
     for at in range(reach - 1, -1, -1):
-        path[:, at] = np.vecdot(path[:, at + 1 : at + 1 + _ORDER], fitted)
+        np.vecdot(path[:, at + 1 : at + 1 + _ORDER], fitted, out=path[:, at])
     correlations = gram[:, 0, 1:] / power
     left = 1 - np.vecdot(fitted, correlations)[:, None]
-    told = [2 * correlations, 2 * fitted[:, :4], np.log(left.clip(1e-3)) / 2]
-    return path[:, reach - 1 :: -1].cumsum(1)[:, leads.clip(max=reach) - 1], np.hstack(told)
+    told = [2 * correlations, 2 * fitted[:, :4], np.log(np.maximum(left, 1e-3)) / 2]
+    return path[:, reach - 1 :: -1].cumsum(1)[:, np.minimum(leads, reach) - 1], np.concatenate(
+        told, axis=1
+    )
 
 
 def regression(
@@ -62,33 +71,33 @@ def regression(
     """
     weights = _weights(seen, 1)
     count, signals, cells = *totals.shape[:2], weights.shape[1]
-    design = np.empty((count, signals, 4, cells), np.float32)
-    for term, (newer, older) in enumerate([(0, 1), (1, 3), (3, 10)]):
-        np.subtract(
-            totals[..., newer:][..., :cells], totals[..., older:][..., :cells], design[:, :, term]
-        )
-    mean = totals[..., :cells] @ weights[..., None] / (weights.sum(1)[:, None, None] + 1e-6)
-    np.subtract(totals[..., :cells], mean, design[:, :, 3])
-    rows = design.reshape(count, -1, cells)
-    now = rows[..., :1].copy()
-    rows *= weights[:, None]
-
-    reach = min(int(leads[-1]), _REACH)
+    reach, terms = min(int(leads[-1]), _REACH), 4 * signals
     coming = np.concatenate([np.zeros((count, reach), np.float32), moves[:, :cells]], axis=1)
-    following = sliding_window_view(coming, cells, axis=1)[:, reach - 1 :: -1]  # by lead
-    targets = np.stack([following[:, :span].sum(1) * weights for span in TARGET_SPANS], axis=2)
-    gram = rows @ rows.transpose(0, 2, 1)
-    sizes = np.sqrt(np.einsum("iss->is", gram))[..., None]
-    sizes += 0.1 * np.abs(now) + 1e-6  # a term far beyond all that came before is not trusted
-    shared = rows @ targets / sizes / (np.linalg.norm(targets, axis=1, keepdims=True) + 1e-6)
-    penalty = (0.01 + 8 / seen.clip(1))[:, None, None] * np.eye(rows.shape[1])
-    scaled = gram / sizes / sizes.transpose(0, 2, 1) + penalty
-    solved = np.linalg.solve(scaled, np.concatenate([now / sizes, shared], axis=2)).astype(
-        np.float32
-    )
+    following = sliding(coming, cells)[:, reach - 1 :: -1]  # by lead
+    # The terms, and after them the targets, so that one product gives all that is needed.
+    both = np.empty((count, terms + len(TARGET_SPANS), cells), np.float32)
+    rows = both[:, :terms]
+    for term, (newer, older) in enumerate([(0, 1), (1, 3), (3, 10)]):
+        ends = totals[..., newer : newer + cells], totals[..., older : older + cells]
+        np.subtract(*ends, out=rows[:, term::4])
+    mean = totals[..., :cells] @ weights[..., None] / (weights.sum(1)[:, None, None] + 1e-6)
+    np.subtract(totals[..., :cells], mean, out=rows[:, 3::4])
+    for row, span in enumerate(TARGET_SPANS, terms):
+        following[:, :span].sum(1, out=both[:, row])
+    now = rows[..., :1].copy()
+    both *= weights[:, None]
+
+    products = both @ both.transpose(0, 2, 1)
+    norms = np.sqrt(products.diagonal(0, 1, 2))
+    # A term far beyond all that came before is not trusted.
+    sizes = norms[:, :terms, None] + (0.1 * np.abs(now) + 1e-6)
+    shared = products[:, :terms, terms:] / sizes / (norms[:, None, terms:] + 1e-6)
+    scaled = products[:, :terms, :terms] / sizes / sizes.transpose(0, 2, 1)
+    penalty = 0.01 + 8 / np.maximum(seen, 1)[:, None]
+    solved = _ridge(scaled, penalty, np.concatenate([now / sizes, shared], axis=2))
     # A regression's forecast is a weighted sum of what followed each earlier cell.
     likeness = ((solved[..., :1] / sizes).transpose(0, 2, 1) @ rows) * weights[:, None]
-    path = np.vecdot(following, likeness).cumsum(1)[:, leads.clip(max=reach) - 1]
+    path = np.vecdot(following, likeness).cumsum(1)[:, np.minimum(leads, reach) - 1]
     told = np.concatenate([shared, solved[..., 2:]], axis=2).reshape(count, signals, -1)
     return path, 3 * told, 2 * (shared * solved[..., 1:]).sum(1)
 
@@ -97,18 +106,18 @@ def analogues(
     level: Singles, tailwater: Singles | None, seen: Floats, leads: Ints
 ) -> tuple[Singles, Singles, Singles]:
     """What followed the moments most like now: as changes, as levels, and how much they differ."""
-    cells = WINDOW - _MATCHED_LAGS[-1]
+    cells = len(_STALENESS)
     unlike = 0.25 * np.abs(level[:, :cells])
-    for series, lags in ((level, _MATCHED_LAGS), (tailwater, (2,))):
-        for back in lags if series is not None else ():
-            assert series is not None
-            change = series[:, :cells] - series[:, back : cells + back]
-            unlike += np.abs(change - change[:, :1]) / np.float32(back**0.7)
+    matched = [(level, back) for back in _MATCHED_LAGS]
+    for series, back in matched if tailwater is None else [*matched, (tailwater, 2)]:
+        change = series[:, :cells] - series[:, back : cells + back]
+        change -= change[:, :1].copy()
+        unlike += np.abs(change, out=change) / np.float32(back**0.7)
     if tailwater is not None:
         unlike += 0.25 * np.abs(tailwater[:, :cells] - tailwater[:, :1])
-    unlike += 0.05 + np.arange(cells, dtype=np.float32) / 2000  # of equals, the latest
-    unlike[:, :_NEAREST] = np.inf
-    unlike += 1e4 * (np.arange(cells, dtype=np.float32) > seen[:, None].astype(np.float32) - 2)
+    unlike += _STALENESS
+    if seen.min() - 1 < cells:
+        unlike += 1e4 * (np.arange(cells) > seen[:, None] - 2)
     best = np.argpartition(unlike, _ANALOGUES, axis=1)[:, : _ANALOGUES + 1]
     issues = np.arange(len(level))[:, None]
     distance, best = unlike[issues, best], best[:, :-1]
@@ -120,7 +129,9 @@ def analogues(
     changes = went - level[issues, best][..., None]
     mean = weights @ changes
     spread = (weights @ np.abs(changes - mean))[:, 0, [0, 3, 11, 23]] / np.sqrt([1, 4, 12, 24])
-    told = np.log(np.hstack([spread, distance[:, :-1].min(1, keepdims=True).clip(max=50)]) + 0.05)
+    told = np.log(
+        np.concatenate([spread, distance[:, :-1].min(1, keepdims=True).clip(max=50)], axis=1) + 0.05
+    )
     return mean[:, 0], (weights @ went)[:, 0], told / 2
 
 
@@ -128,15 +139,24 @@ def harmonics(moves: Singles, seen: Floats, step: int, leads: Ints) -> tuple[Sin
     """The tide's main constituents carried on, and the share of the moves that they leave."""
     waves, inverses = _tidal_basis(step)
     shared = (moves @ waves).astype(float)
-    fitted = (inverses[seen.astype(int).clip(1, WINDOW) - 1] @ shared[..., None])[..., 0]
+    fitted = (inverses.take(seen.astype(int) - 1, axis=0, mode="clip") @ shared[..., None])[..., 0]
     left = 1 - np.vecdot(fitted, shared) / (np.vecdot(moves, moves) + 1e-6)
-    change = fitted @ (_waves(step, leads) - _waves(step, np.zeros(1))).T
+    change = fitted @ _waves_ahead(step, int(leads[-1]))[:, leads - 1]
     return change.astype(np.float32), np.log(left.clip(1e-3))[:, None].astype(np.float32) / 2
 
 
-def _waves(step: int, steps: Floats | Ints) -> Floats:
+@lru_cache(maxsize=16)
+def _waves_ahead(step: int, reach: int) -> Floats:
+    """(wave, lead): each one's change from now."""
+    waves = _waves(step, np.arange(reach + 1))
+    return np.asarray((waves[1:] - waves[0]).T)
+
+
+def _waves(step: int, steps: Ints) -> Floats:
     angles = 2 * np.pi * steps[:, None] * step / 3600 / _PERIODS_H
-    return np.hstack([np.cos(angles) * _EXPECTED_SIZES, np.sin(angles) * _EXPECTED_SIZES])
+    return np.concatenate(
+        [np.cos(angles) * _EXPECTED_SIZES, np.sin(angles) * _EXPECTED_SIZES], axis=1
+    )
 
 
 @lru_cache(maxsize=16)
@@ -159,7 +179,7 @@ def routine(
     if period < 2 or not turns:
         return np.zeros((count, len(leads)), np.float32), np.zeros((count, 3), np.float32)
     cycles = moves[:, : turns * period].reshape(count, turns, period)
-    cycles = cycles - cycles.mean(2, keepdims=True)
+    cycles = cycles - cycles.sum(2, keepdims=True) / period
     # Shrinking a flood's turn keeps it from passing for the routine.
     sizes = np.sqrt(np.vecdot(cycles, cycles)) + 1e-3
     whole = np.arange(1, turns + 1) * period <= seen[:, None] + 1
@@ -168,10 +188,8 @@ def routine(
     usual = (weights[:, None] @ cycles)[:, 0]
     alike = np.vecdot(cycles[:, 1:], cycles[:, :-1]) / sizes[:, 1:] / sizes[:, :-1] * whole[:, 1:]
     repeats = whole.sum(1)
-    told = [alike[:, :1].sum(1), alike.sum(1) / (repeats - 1).clip(1), np.log1p(repeats) / 4]
-    return usual[:, ::-1].cumsum(1)[:, (leads - 1) % period], 2 * np.stack(
-        told, 1, dtype=np.float32
-    )
+    told = [alike[:, :1].sum(1), alike.sum(1) / np.maximum(repeats - 1, 1), np.log1p(repeats) / 4]
+    return usual[:, ::-1].cumsum(1)[:, (leads - 1) % period], 2 * np.array(told, np.float32).T
 
 
 def last_tides(level: Singles, seen: Floats, step: int, leads: Ints) -> list[Singles]:

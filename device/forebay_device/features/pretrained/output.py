@@ -5,6 +5,7 @@ the same code serves NumPy arrays on a station and PyTorch tensors in training.
 """
 
 from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,10 +61,7 @@ def combine(
     alike, or calibration, which stretches their distances from the median, could undo that.
     Gates take the median no lower than `floor`.
     """
-    ends = np.cumsum(WIDTHS).tolist()
-    parts = Outputs(
-        *(output[:, end - width : end] for width, end in zip(WIDTHS, ends, strict=True))
-    )
+    parts = Outputs(*(output[:, start:end] for start, end in pairwise([0, *accumulate(WIDTHS)])))
     trust = parts.trust.reshape(-1, OUTLOOKS, len(TRUST_KNOTS)) @ coarse
     quantiles = parts.quantiles.reshape(-1, len(LEVELS), len(KNOTS)) @ fine
     quantiles = quantiles + (trust * outlooks).sum(1)[:, None]

@@ -22,39 +22,42 @@ class Planned:
 
     def __init__(self, windows: Windows, known_ahead: tuple[str, ...], reach: int) -> None:
         self._windows, self._known_ahead, self._reach = windows, known_ahead, reach
-        self._plans = windows.plan
+        self._plans = self._padded(windows.plan)
 
     def under(self, plans: Floats) -> "Planned":
         """Several plans for a batch of one window."""
         other = copy.copy(self)
-        other._plans = plans
+        other._plans = self._padded(plans)
         return other
 
     def _rows(self, name: str) -> list[int]:
         return [row for row, channel in enumerate(self._known_ahead) if kind(channel) == name]
 
-    def _padded(self, name: str) -> Floats:
-        plan = self._plans[:, self._rows(name), : self._reach]
-        padded = np.full((*plan.shape[:2], self._reach), np.nan)
-        padded[..., : plan.shape[2]] = plan
+    def _padded(self, plans: Floats) -> Floats:
+        padded = np.full((*plans.shape[:2], self._reach), np.nan)
+        padded[..., : plans.shape[2]] = plans[..., : self._reach]
         return padded
+
+    def _of(self, name: str) -> Floats:
+        return self._plans.take(self._rows(name), axis=1)
 
     def given(self, name: str) -> Bools:
         """(issue, lead)"""
-        return np.asarray(~np.isnan(self._padded(name)).all(1))
+        return np.asarray(~np.isnan(self._of(name)).all(1))
 
     def rain(self) -> Floats:
         """(issue, lead): the mean of the gauges, and nothing where none is forecast."""
-        plan = self._padded("rain")
-        return np.asarray(np.nansum(plan, axis=1) / (~np.isnan(plan)).sum(1).clip(1))
+        plan = self._of("rain")
+        given = ~np.isnan(plan)
+        return np.asarray(np.where(given, plan, 0).sum(1) / np.maximum(given.sum(1), 1))
 
     def change(self, name: str) -> Floats:
         """(issue, lead): the sum of these channels less their sum now. Each value is held."""
-        rows = [self._windows.channels.index(self._known_ahead[row]) for row in self._rows(name)]
-        if not rows:
+        if np.isnan(self._of(name)).all():
             return np.zeros((len(self._plans), self._reach))
+        rows = [self._windows.channels.index(self._known_ahead[row]) for row in self._rows(name)]
         now = np.broadcast_to(self._windows.newest[:, rows, None], (len(self._plans), len(rows), 1))
-        values = np.concatenate([now, self._padded(name)], axis=2)
+        values = np.concatenate([now, self._of(name)], axis=2)
         latest = np.maximum.accumulate(np.arange(self._reach + 1) * ~np.isnan(values), axis=2)
         # With no reading of a channel, there is no telling what a plan would change.
         return np.asarray(np.nansum(np.take_along_axis(values, latest, 2)[..., 1:] - now, axis=1))
@@ -75,7 +78,7 @@ def _kernels(steps: int, leads: tuple[int, ...]) -> Singles:
     since = np.array(leads) - 1 - np.arange(steps)[:, None]
     fading = [(since >= 0) * (memory ** since.clip(0)).round(6) for memory in _MEMORIES]
     # A flow may be read at the end of its step, when the level has not yet felt it.
-    return np.hstack([*fading, since > 0], dtype=np.float32)
+    return np.concatenate([*fading, since > 0], axis=1, dtype=np.float32)
 
 
 def control_responses(
@@ -86,7 +89,7 @@ def control_responses(
     `storage` is the level's fitted move for each m3/s, and `head` the share of the usual head that
     the tailwater will leave at each step. Neither is negative or depends on a control's plan.
     """
-    given = np.stack([planned.given(name).any(1) for name in CONTROLS], axis=1).astype(float)
+    given = np.array([planned.given(name).any(1) for name in CONTROLS], float).T
     if not given.any():
         return None, given
     shapes = [planned.change("outflow") * storage]
@@ -116,4 +119,4 @@ def coming_rain(planned: Planned, usual: Floats, leads: Ints) -> tuple[Floats, F
         depth / 2,
         given[:, [0, 6, 12, 23]],
     ]
-    return 5 * np.arcsinh(runoff / 50), np.hstack(told)
+    return 5 * np.arcsinh(runoff / 50), np.concatenate(told, axis=1)

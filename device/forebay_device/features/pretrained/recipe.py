@@ -130,7 +130,8 @@ class PretrainedInputs(Inputs):
             fits.routine(moves, seen, long, 0.8, leads),
         ]
         limit = _LARGEST_OUTLOOK * np.ptp(level, axis=1)[:, None, None] + 10
-        fitted = np.stack([*(path for path, _ in own), regressed, *alike, *tides, *towards], axis=1)
+        paths = [*(path for path, _ in own), regressed, *alike, *tides, *towards]
+        fitted = np.array(paths).swapaxes(0, 1)
         rain = signals.get("rain")
         usual_rain = 0 * scale if rain is None else rain.sum(1, keepdims=True) / (seen[:, None] + 1)
         runoff, of_rain = coming_rain(planned, usual_rain, leads)
@@ -162,7 +163,7 @@ class PretrainedInputs(Inputs):
             np.log1p(signals.tabled_move[:, None] / scale),
             np.log1p(usual_rain * 3600 / windows.step * 10),
         ]
-        rows = np.hstack(row, dtype=np.float32).clip(-8, 8)
+        rows = np.concatenate(row, axis=1, dtype=np.float32).clip(-8, 8)
         return PretrainedInput(
             [rows],
             windows.newest[:, 0],
@@ -181,17 +182,18 @@ def _cycles(step: int) -> tuple[int, int]:
 
 def _totals(signals: Signals, moves: Singles) -> Singles:
     """(issue, signal, cell): the level, then each signal, as series whose changes matter."""
-    totals = np.zeros((len(moves), 1 + len(signals.names), WINDOW + 1), np.float32)
-    np.cumsum(-moves, axis=1, out=totals[:, 0, 1:])
-    within = np.arange(WINDOW) < signals.seen[:, None]
-    for row, name in enumerate(signals.names):
-        values = signals.values[:, row]
-        if name in AMOUNTS:
-            np.cumsum(-values[:, :-1] * within, axis=1, out=totals[:, row + 1, 1:])
-        else:  # what came before the level's first reading is not counted
-            first = np.take_along_axis(values, signals.seen[:, None].astype(int), axis=1)
-            totals[:, row + 1, :-1] = np.where(within, values[:, :-1], first)
-            totals[:, row + 1, -1:] = first
+    totals = np.empty((len(moves), 1 + len(signals.names), WINDOW + 1), np.float32)
+    seen, values = signals.seen.astype(int), signals.values
+    # What came before the level's first reading is not counted.
+    whole, first = seen.min(), values[np.arange(len(seen)), :, seen, None]
+    within = np.arange(whole, WINDOW + 1) < seen[:, None, None]
+    totals[:, 1:, :whole] = values[..., :whole]
+    totals[:, 1:, whole:] = np.where(within, values[..., whole:], first)
+    summed = [0, *(row for row, name in enumerate(signals.names, 1) if name in AMOUNTS)]
+    amounts = totals[:, summed, :-1]
+    amounts[..., whole:] *= within[..., :-1]
+    amounts[:, 0] = moves
+    totals[:, summed, 0], totals[:, summed, 1:] = 0, -amounts.cumsum(2)
     return totals
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from forebay_device.core.arrays import Bools, Floats, Singles
+from forebay_device.core.arrays import Bools, Floats, Singles, sliding
 from forebay_device.series.channels import MEANINGS, kind
 from forebay_device.series.windows import Windows, bridge
 
@@ -51,17 +51,20 @@ def gather(windows: Windows, known_ahead: tuple[str, ...]) -> Signals:
     kinds = [kind(name) for name in windows.channels]
     # Heights are taken from the newest level before float32 can lose their millimetres.
     filled = np.empty((len(windows), len(kinds), WINDOW + 1), np.float32)
-    for row, name in enumerate(kinds):
-        datum = windows.newest[:, :1] if name in ("level", "tailwater") else 0
-        datum = datum if name in MEANINGS else windows.newest[:, row, None]
-        filled[:, row, :cells] = windows.filled[:, row, ::-1] - datum
-        filled[:, row, cells:] = 0 if name == "rain" else filled[:, row, cells - 1, None]
+    datum = windows.newest[:, [0 if name == "tailwater" else n for n, name in enumerate(kinds)]]
+    datum[:, [name in MEANINGS and not MEANINGS[name].stage for name in kinds]] = 0
+    np.subtract(windows.filled[..., ::-1], datum[..., None], out=filled[..., :cells])
+    filled[..., cells:] = filled[..., cells - 1, None]
+    filled[:, [name == "rain" for name in kinds], cells:] = 0
     ages = np.where(windows.age < cells, windows.age, np.inf)
     filled[np.isinf(ages)] = 0
 
     found: dict[str, tuple[Singles, Floats]] = {}
     for name in SIGNALS:
-        if rows := [row for row in range(1, len(kinds)) if kinds[row] == name and name in MEANINGS]:
+        rows = [row for row in range(1, len(kinds)) if kinds[row] == name and name in MEANINGS]
+        if len(rows) == 1:
+            found[name] = filled[:, rows[0]], ages[:, rows[0]]
+        elif rows:
             total = filled[:, rows].sum(1)
             if name in ("rain", "tailwater"):
                 total /= np.isfinite(ages[:, rows]).sum(1, keepdims=True).clip(1)
@@ -98,11 +101,13 @@ def _most_telling(
     values: Singles, ages: Floats, moves: Singles
 ) -> dict[str, tuple[Singles, Floats]]:
     """The channels whose last few steps correlate best with the level's next few."""
+    if values.shape[1] == 1:
+        return {"other": (values[:, 0], ages[:, 0])}
     span, over = _RANKED_SPAN, _RANKED_OVER
     before = values[..., span : over + span] - values[..., 2 * span : over + 2 * span]
-    after = sum(moves[:, back : over + back] for back in range(span))
-    shared = np.einsum("isc,ic->is", before, after) ** 2
-    telling = shared / (np.einsum("isc,isc->is", before, before) + 1e-20) - np.isinf(ages)
+    after = sliding(moves, over)[:, :span].sum(1)
+    shared = np.vecdot(before, after[:, None]) ** 2
+    telling = shared / (np.vecdot(before, before) + 1e-20) - np.isinf(ages)
     order, issues = np.argsort(-telling, axis=1, kind="stable").T, np.arange(len(values))
     ranked = zip(("other", "second"), order, strict=False)
     return {name: (values[issues, row], ages[issues, row]) for name, row in ranked}
@@ -120,8 +125,8 @@ def _tables(
     count, horizon, cells = len(windows), windows.plan.shape[-1], known.shape[1]
     columns, whole = [], known.copy()
     for index, name in enumerate(known_ahead):
-        given = ~np.isnan(windows.plan[:, index, -1:])
-        if (kind(name) == "tailwater" or kind(name) not in MEANINGS) and given.any():
+        is_table = kind(name) == "tailwater" or kind(name) not in MEANINGS
+        if is_table and (given := ~np.isnan(windows.plan[:, index, -1:])).any():
             row = windows.channels.index(name)
             datum = windows.newest[:, 0 if kind(name) == "tailwater" else row, None]
             coming = bridge(windows.plan[:, index])[:, ::-1] - datum

@@ -111,8 +111,13 @@ Timed = tuple[float, Mapping[str, Sequence[Any]]]
 
 def by_channel(rows: Iterable[Timed], channels: Iterable[str]) -> dict[str, Readings]:
     rows, series = list(rows), {}
+    times = np.array([time for time, _ in rows], float)
     for name in channels:
-        found = [(time, m[0], m[2]) for time, measured in rows if (m := measured.get(name))]
-        times, values, reasons = np.array(found, float).reshape(-1, 3).T
-        series[name] = Readings(times, values, reasons.astype(np.uint8))
+        found = [measured.get(name) for _, measured in rows]
+        given = [fields for fields in found if fields]
+        series[name] = Readings(
+            times if len(given) == len(rows) else times[[bool(fields) for fields in found]],
+            np.array([fields[0] for fields in given], float),
+            np.array([fields[2] for fields in given], np.uint8),
+        )
     return series
