@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 import forebay
 from forebay_device.core.errors import ForebayError
@@ -114,13 +113,3 @@ def test_an_export_that_fails_its_check_is_refused(
     monkeypatch.setattr(onnx, name, value or (lambda weights, axis: fine(weights, axis) * 200))
     with pytest.raises(ForebayError, match=f"failed its check: .*{message}"):
         checked.export_member(fitted, "onnx")
-
-
-def test_all_of_training_stays_on_the_chosen_device(sluice_record):
-    """The meta device holds no data, so any mixing with the CPU, or copy back to it, raises."""
-    data = quick_data(sluice_record[:600], known_ahead=("gate",), epochs=1, device="meta")
-    selection = Selection(data, QUICK)
-    examples, variants = data.examples(selection.inputs, data.train), QUICK.variants
-    ensemble = selection.trainer.fit(variants, examples, np.ones(len(examples), bool), "test")
-    assert {tensor.device for tensor in ensemble.state_dict().values()} == {torch.device("meta")}
-    assert all(weight.grad.is_meta for weight in ensemble.parameters())

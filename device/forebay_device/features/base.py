@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import ClassVar
 
 import numpy as np
@@ -25,7 +26,7 @@ class NetworkInput:
 
     def levels(self, outputs: Sequence[Singles]) -> Floats:
         """(issue, lead, quantile) in metres, from each network's output of that shape."""
-        total = np.sort(sum(outputs[1:], outputs[0].astype(np.float64)), axis=-1)
+        total = np.sort(reduce(np.add, outputs[1:], outputs[0].astype(np.float64)), axis=-1)
         return np.asarray(self.offset[:, None, None] + self.scale[:, None, None] * total)
 
 

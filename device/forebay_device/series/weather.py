@@ -116,7 +116,7 @@ class Runs:
         for row, channel in enumerate(channels):
             if channel not in self._by_channel:
                 continue
-            chosen = self._in_force(channel, issues + delay_s)
+            chosen = self._in_force(channel, issues.astype(float) + delay_s)
             for index in set(chosen.tolist()) - {-1}:
                 (served,) = (chosen == index).nonzero()
                 first = issues[served].min()

@@ -57,7 +57,7 @@ def dask():
 def run(dask, seconds, stop=None, work=pauses, **options):
     cluster = Cluster(address=dask.scheduler_address, **options)
     task = Task("s1", None, "UTC", b"", {})
-    return run_on_cluster(cluster, task, Limits(seconds), stop or threading.Event(), work)
+    return run_on_cluster(cluster, [task], Limits(seconds), stop or threading.Event(), work)
 
 
 def test_a_job_that_needs_a_gpu_does_not_run_without_one(dask, monkeypatch):

@@ -66,8 +66,8 @@ def test_under_default_settings_a_job_reads_its_code_and_nothing_of_the_hosts(
         with socket.create_server(("127.0.0.1", 0)) as server:
             given = {"folder": str(tmp_path), "port": server.getsockname()[1]}
             limits = Limits(120, settings.secrets, confined)
-            outcome = run_here(
-                Task("s1", None, "UTC", b"", given), limits, threading.Event(), tries
+            (outcome,) = run_here(
+                [Task("s1", None, "UTC", b"", given)], limits, threading.Event(), tries
             )
         return set(json.loads(outcome.comparison.why))
 

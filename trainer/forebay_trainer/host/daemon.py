@@ -122,6 +122,7 @@ class Host:
                 self._jobs.follow_operators()
                 for job in self._jobs.store.open_jobs():
                     guarded(self._advance, job)
+                guarded(self._dispatcher.start)
             notify("WATCHDOG=1")
         if len(self._inbox) > _BATCH:
             self._worker.wake()

@@ -1,8 +1,11 @@
 """Takes each job from request to comparison. One station's failure is only its own."""
 
+import math
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,17 +13,18 @@ from typing import NamedTuple
 
 from forebay_device.bundle.archive import unpack
 from forebay_device.bundle.manifest import Verdict
+from forebay_device.core.errors import ForebayError
 from forebay_device.core.files import write_whole
 from forebay_device.messages.status import Status
 from forebay_device.messages.update import JobState
-from forebay_trainer.host import runners
+from forebay_trainer.host import batching, runners
 from forebay_trainer.host.bundles import BundleStore
 from forebay_trainer.host.fetching import Fetcher
 from forebay_trainer.host.fleet import KnownStation
 from forebay_trainer.host.jobs import BUNDLE, StoredJob
 from forebay_trainer.host.preparing import prepare
 from forebay_trainer.host.settings import HostSettings
-from forebay_trainer.host.task import Comparison, describe
+from forebay_trainer.host.task import Answer, Comparison, Failure, Task, describe
 from forebay_trainer.host.tracking import JobTracker
 
 MOST_STARTS = 3  # a job that takes the host down with it is not tried for ever
@@ -31,6 +35,17 @@ class _Gathering(NamedTuple):
     since: float
     until_seq: int
     until_entry: int
+
+
+class _Ready(NamedTuple):
+    """A job that has all that it needs."""
+
+    job: StoredJob
+    status: Status
+    model: Path | None
+    against: str | None  # that model's identity
+    drifted: bool
+    result: Future[tuple[Comparison, Verdict | None]]
 
 
 class Dispatcher:
@@ -55,6 +70,8 @@ class Dispatcher:
         self._pool = ThreadPoolExecutor(settings.host.jobs_at_once, "job")
         self._running: dict[int, Future[tuple[Comparison, Verdict | None]]] = {}
         self._gathering: dict[int, _Gathering] = {}
+        self._ready: dict[int, _Ready] = {}
+        self._busy: list[Future[None]] = []
 
     def close(self) -> None:
         self._stop.set()
@@ -64,14 +81,29 @@ class Dispatcher:
 
     def advance(self, job: StoredJob, station: KnownStation) -> None:
         if job.state == "queued":
-            self._start(job, station)
+            self._gather(job, station)
         elif job.id not in self._running:
             state: JobState = "queued" if job.starts < MOST_STARTS else "failed"
             self._jobs.move(job, state, f"the host went down in it, at try {job.starts}")
         elif self._running[job.id].done():
             self._finish(job)
 
-    def _start(self, job: StoredJob, station: KnownStation) -> None:
+    def start(self) -> None:
+        """After each round of `advance`: shares the jobs that are ready among the free places."""
+        host, ready, self._ready = self._settings.host, list(self._ready.values()), {}
+        self._busy = [place for place in self._busy if not place.done()]
+        while ready and (free := host.jobs_at_once - len(self._busy)):
+            size = min(math.ceil(len(ready) / free), host.stations_in_a_batch)
+            batch, ready = ready[:size], ready[size:]
+            for each in batch:
+                facts = {"against": each.against, "starts": each.job.starts + 1}
+                self._jobs.move(each.job, "training", "training, then comparing", **facts)
+            self._busy.append(self._pool.submit(self._work, {each.job.id: each for each in batch}))
+            for each in batch:
+                self._running[each.job.id] = each.result
+                del self._gathering[each.job.id]
+
+    def _gather(self, job: StoredJob, station: KnownStation) -> None:
         if (status := station.status) is None:
             return
         begun = _Gathering(time.monotonic(), station.stored[1], station.journal[1])
@@ -89,32 +121,36 @@ class Dispatcher:
         if fault:
             station.wants_model = False
             self._jobs.move(job, "failed", fault)
-        elif station.wants_model or (self._fetcher.lacks(station, *until) and not late):
-            return
-        elif (
-            sum(not each.done() for each in self._running.values())
-            < self._settings.host.jobs_at_once
-        ):
-            facts = {"against": update.model, "starts": job.starts + 1}
-            self._jobs.move(job, "training", "training, then comparing", **facts)
+            del self._gathering[job.id]
+        elif not (station.wants_model or (self._fetcher.lacks(station, *until) and not late)):
             drifted = "drift" in (job.reason, update.wants and update.wants.reason)
-            self._running[job.id] = self._pool.submit(self._work, job, status, model, drifted)
-        else:
-            return
-        del self._gathering[job.id]
+            self._ready[job.id] = _Ready(job, status, model, update.model, drifted, Future())
 
-    def _work(
-        self, job: StoredJob, status: Status, model: Path | None, drifted: bool
+    def _work(self, batch: dict[int, _Ready]) -> None:
+        """Gives every job its result, whatever happens."""
+        tasks = {}
+        for number, each in batch.items():
+            with _failing(each):
+                tasks[number] = self._task(each)
+        with _failing(*batch.values()):
+            for number, answer in batching.answers(tasks, self._run):
+                with _failing(each := batch[number]):
+                    each.result.set_result(self._keep(each, tasks[number], answer))
+
+    def _task(self, ready: _Ready) -> Task:
+        host, station = self._settings.host, ready.job.station
+        task = prepare(host.state_dir, ready.status, ready.model, self._settings.recipe(station))
+        foreign = bool(ready.model) and not self._vouched_for(station, task.current)
+        return replace(task, drifted=ready.drifted, report=host.reports, current_is_foreign=foreign)
+
+    def _keep(
+        self, ready: _Ready, task: Task, outcome: Answer
     ) -> tuple[Comparison, Verdict | None]:
-        host, recipe = self._settings.host, self._settings.recipe(job.station)
-        task = prepare(host.state_dir, status, model, recipe)
-        foreign = bool(model) and not self._vouched_for(job.station, task.current)
-        outcome = self._run(
-            replace(task, drifted=drifted, report=host.reports, current_is_foreign=foreign)
-        )
+        if isinstance(outcome, Failure):
+            raise ForebayError(outcome.failure)
         manifest = unpack(outcome.bundle).manifest
-        manifest.check_fit(task.grid.step, status.units)
-        folder = self._jobs.store.folder(job.id)
+        manifest.check_fit(task.grid.step, ready.status.units)
+        folder = self._jobs.store.folder(ready.job.id)
         folder.mkdir(parents=True, exist_ok=True)
         write_whole(folder / BUNDLE, outcome.bundle)
         write_whole(
@@ -159,3 +195,14 @@ class Dispatcher:
             detail = f"better, but not fit to deploy: {' '.join(verdict.failed)} ({found.why})"
             return "awaiting_approval" if needs_approval else "not_better", detail
         return "awaiting_approval" if needs_approval else "approved", found.why
+
+
+@contextmanager
+def _failing(*jobs: _Ready) -> Iterator[None]:
+    """An error becomes the result of each of these that has none yet."""
+    try:
+        yield
+    except Exception as error:
+        for each in jobs:
+            if not each.result.done():
+                each.result.set_exception(error)

@@ -1,4 +1,4 @@
-"""Where a job runs: in a confined process of its own, on this machine or on a Dask worker's."""
+"""Where jobs run: in a confined process, on this machine or on a Dask worker's."""
 
 import json
 import os
@@ -10,29 +10,27 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Protocol
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from forebay_device.core.durations import format_duration
 from forebay_device.core.errors import ForebayError
 from forebay_trainer.host import sandbox
 from forebay_trainer.host.settings import Cluster
-from forebay_trainer.host.task import Failure, Outcome, Task
+from forebay_trainer.host.task import ANSWERS, Answer, Outcome, Task
 
-MAX_ANSWER_BYTES = 96 << 20
+MAX_ANSWER_BYTES = 96 << 20  # for each job
 NO_WORKER_S = 1800.0  # how long a job waits on a cluster that has no worker fit to take it
 _LOOK_EVERY_S = 0.2
 # The only variables that a job inherits. Others may hold secrets.
 _INHERITED = ("PATH", "LANG", "LC_", "TZ", "LD_", "PYTHON", "CUDA", "NVIDIA", "PYTORCH", "TORCH")
 _INHERITED_TUNING = ("OMP_", "MKL_", "OPENBLAS_", "NUMBA_", "ORT_")
-_ANSWER: TypeAdapter[Outcome | Failure] = TypeAdapter(Outcome | Failure)
-
 Work = Callable[[Task], Outcome]
 
 
@@ -61,23 +59,26 @@ def retrain(task: Task) -> Outcome:
     return run(task)
 
 
-def run_here(task: Task, limits: Limits, stop: Signal, work: Work = retrain) -> Outcome:
-    """A crash, or memory running out, costs this job only, and the GPU is free after it."""
+def run_here(
+    tasks: Sequence[Task], limits: Limits, stop: Signal, work: Work = retrain
+) -> list[Answer]:
+    """In one process, so that a crash costs the host nothing, and the GPU is free after it."""
     confined = limits.sandbox and sandbox.version() > 0
-    if task.current_is_foreign and not confined:
+    if any(task.current_is_foreign for task in tasks) and not confined:
         raise ForebayError(
             "the station runs a bundle that this host did not make, and it is not run without the "
             "sandbox (Linux 5.13 or later, with Landlock). To vouch for it, copy your own file of "
             "it into trusted/ in the host's state_dir"
         )
     paths = {"code": _code(), "secrets": limits.secrets} if confined else None
-    command = [sys.executable, "-P", "-m", f"{__package__}.worker", json.dumps(paths, default=str)]
+    command = [sys.executable, "-P", "-m", f"{__package__}.worker"]
+    command += [json.dumps(paths, default=str), str(len(tasks))]
     with (
         tempfile.TemporaryDirectory(prefix="forebay-job-", ignore_cleanup_errors=True) as scratch,
         tempfile.TemporaryFile() as given,
         tempfile.TemporaryFile() as answer,
     ):
-        pickle.dump((work, task), given)
+        pickle.dump((work, tasks), given)
         given.seek(0)
         options: dict[str, Any] = {"stdin": given, "stdout": answer, "env": _environment(scratch)}
         # In a session of its own, so that a terminal's Ctrl-C goes to the host, which ends it.
@@ -89,13 +90,12 @@ def run_here(task: Task, limits: Limits, stop: Signal, work: Work = retrain) -> 
                     os.killpg(process.pid, signal.SIGKILL)
         answer.seek(0)
         try:
-            result = _ANSWER.validate_json(answer.read(MAX_ANSWER_BYTES))
+            answers = ANSWERS.validate_json(answer.read(MAX_ANSWER_BYTES * len(tasks)))
         except ValidationError:
-            status = process.returncode
-            raise ForebayError(f"the training process died, with status {status}") from None
-    if isinstance(result, Failure):
-        raise ForebayError(result.failure)
-    return result
+            answers = []
+    if len(answers) != len(tasks):
+        raise ForebayError(f"the training process died, with status {process.returncode}")
+    return answers
 
 
 def _wait(process: subprocess.Popen[bytes], seconds: float, stop: Signal) -> None:
@@ -124,8 +124,12 @@ def _environment(scratch: str) -> dict[str, str]:
 
 
 def run_on_cluster(
-    cluster: Cluster, task: Task, limits: Limits, stop: threading.Event, work: Work = retrain
-) -> Outcome:
+    cluster: Cluster,
+    tasks: Sequence[Task],
+    limits: Limits,
+    stop: threading.Event,
+    work: Work = retrain,
+) -> list[Answer]:
     """The worker times the job, so queueing is not counted. If it dies, another takes over."""
     from distributed import Event
 
@@ -138,7 +142,7 @@ def run_on_cluster(
         gpus = int(able(1)) if cluster.gpus is None else cluster.gpus
         name, resources = f"forebay-stop-{secrets.token_hex(8)}", {"GPU": gpus} if gpus else None
         future = client.submit(
-            _on_worker, task, limits, name, work, resources=resources, pure=False
+            _on_worker, tasks, limits, name, work, resources=resources, pure=False
         )
         last_able = time.monotonic()
         while not future.done():
@@ -152,17 +156,17 @@ def run_on_cluster(
                 raise ForebayError(
                     f"the cluster has had {lacking} for {format_duration(NO_WORKER_S)}"
                 )
-        outcome: Outcome = future.result()
-        return outcome
+        answers: list[Answer] = future.result()
+        return answers
 
 
-def _on_worker(task: Task, limits: Limits, stop_name: str, work: Work) -> Outcome:
+def _on_worker(tasks: Sequence[Task], limits: Limits, stop_name: str, work: Work) -> list[Answer]:
     from distributed import Event, get_client, get_worker
 
     key = get_worker().security.get_tls_config_for_role("worker")["key"]
     own = [Path(key)] if key and "\n" not in key else []  # it may be the key itself, not a file
     limits = Limits(limits.seconds, (*limits.secrets, *own), limits.sandbox)
-    return run_here(task, limits, Event(stop_name, get_client()), work)
+    return run_here(tasks, limits, Event(stop_name, get_client()), work)
 
 
 def _client(cluster: Cluster) -> Any:

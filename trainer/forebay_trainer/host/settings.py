@@ -21,6 +21,7 @@ class Machine(Table):
     key_file: SettingsPath
     train_every: Duration = Field(default=6 * 3600.0, ge=0)  # the least between a station's jobs
     jobs_at_once: int = Field(default=1, ge=1, le=256)
+    stations_in_a_batch: int = Field(default=8, ge=1, le=128)
     job_limit: Duration = Field(default=6 * 3600.0, gt=0)
     reports: bool = True
     sandbox: bool = True  # without it, a bundle that a station sent is never run

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from forebay_device.core.errors import ForebayError
 from forebay_device.series.grid import Grid
@@ -76,6 +76,10 @@ class Failure(BaseModel):
     """Why a job has made nothing."""
 
     failure: str = Field(max_length=1_000)
+
+
+Answer = Outcome | Failure
+ANSWERS = TypeAdapter(list[Answer])
 
 
 def fewest_tested(horizon: int) -> int:

@@ -12,7 +12,7 @@ from forebay_trainer.models.blending import own_share
 from forebay_trainer.models.ensemble.recipes import DEFAULT, QUICK
 from forebay_trainer.models.ensemble.selection import Selection
 from forebay_trainer.models.resuming import resume
-from forebay_trainer.models.tuning import Tuning
+from forebay_trainer.models.tuning import tuned
 
 # A calm spell is no reason to give up a model that will know the next flood.
 _CLEARLY_WORSE = 1.05  # than persistence
@@ -41,7 +41,7 @@ def _afresh(data: TrainingData) -> Trained:
     recipe = QUICK if quick else DEFAULT
     truth = np.concatenate([data.truth(fold.judged) for fold in data.folds(recipe.folds)])
     # Tuning is so gentle that it seldom does harm, and held-out blocks cannot tell when it does.
-    general = base.untuned(data) if quick else Tuning().fit(data, recipe.folds)
+    general = base.untuned(data) if quick else tuned(data, recipe.folds)
     own, described = Selection(data, recipe).fit()
     share = own_share(_in_all_folds(own), _in_all_folds(general), truth, len(data.cells))
 

@@ -29,14 +29,20 @@ def mean_pinball(output: Tensor, target: Tensor, weight: Tensor) -> Tensor:
     return (pinball(output, target) * weight).mean()
 
 
-def pinball_slopes(quantiles: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+class PinballSlopes:
     """The gradient of the pinball loss of (..., quantile, lead), which costs less than the loss.
 
     The median counts most: it is the forecast.
     """
-    levels, emphasis = (quantiles.new_tensor(v)[:, None] for v in (LEVELS, _QUANTILE_WEIGHTS))
-    above = (quantiles > target[..., None, :]).to(quantiles.dtype)
-    return (above - levels) * emphasis * weight[..., None, :]
+
+    def __init__(self, device: torch.device) -> None:
+        both = torch.tensor(np.array([LEVELS, _QUANTILE_WEIGHTS]), dtype=torch.float32)
+        self._levels, self._emphasis = both.to(device)[..., None]
+
+    @torch.no_grad()
+    def __call__(self, quantiles: Tensor, target: Tensor, weight: Tensor) -> Tensor:
+        above = (quantiles - target[..., None, :]).gt_(0)
+        return above.sub_(self._levels).mul_(self._emphasis).mul_(weight[..., None, :])
 
 
 def rising_and_falling(step: int, steps: int) -> float:

@@ -191,7 +191,7 @@ def _totals(signals: Signals, moves: Singles) -> Singles:
     totals[:, 1:, whole:] = np.where(within, values[..., whole:], first)
     summed = [0, *(row for row, name in enumerate(signals.names, 1) if name in AMOUNTS)]
     amounts = totals[:, summed, :-1]
-    amounts[..., whole:] *= within[..., :-1]
+    amounts[:, 1:, whole:] *= within[..., :-1]
     amounts[:, 0] = moves
     totals[:, summed, 0], totals[:, summed, 1:] = 0, -amounts.cumsum(2)
     return totals

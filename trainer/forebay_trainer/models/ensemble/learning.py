@@ -1,7 +1,8 @@
-"""Trains an ensemble: every member at once, each on batches of its own."""
+"""Trains ensembles: every member of every one at once, each on batches of its own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -14,143 +15,156 @@ from forebay_trainer.dataset.devices import product_type
 from forebay_trainer.models.ensemble.network import Ensemble, Layout, quantiles
 from forebay_trainer.models.ensemble.orthogonal import Orthogonal
 from forebay_trainer.models.ensemble.regression import regress
+from forebay_trainer.models.ensemble.stack import Stack
 from forebay_trainer.models.ensemble.variant import Variant
-from forebay_trainer.models.fit import pinball_slopes, rising_and_falling, usual_size
+from forebay_trainer.models.fit import PinballSlopes, rising_and_falling, usual_size
+from forebay_trainer.models.lessons import Draws, Lesson, Noise, resident
 
 _BATCH = 128
+_EPOCHS = 30
 _RATE, _RESUMED_RATE = 5e-3, 1.5e-3
 _DROPOUT = 0.1
 _AMPLITUDE = 0.4  # each example is made larger or smaller by a factor of about e to this
 _SETTING_NOISE = 0.2
+# Members in one computation. A CPU is slower once they outgrow its cache.
+_MOST_ON_A_CPU, _MOST_ON_A_GPU = 32, 1_024
 
 
 @dataclass(frozen=True)
-class EnsembleTrainer:
-    """Fits ensembles that share a record, a layout of features and a size."""
+class Design:
+    """What a record's ensembles share: a layout of features, a size, and the work allowed."""
 
     data: TrainingData
     layout: Layout
     hidden: tuple[int, ...]
     most_steps: int
-    epochs: int = 30
 
-    def fit(
+
+class EnsembleLesson(Lesson):
+    """One ensemble, and the examples that are marked for its use."""
+
+    def __init__(
         self,
+        design: Design,
         variants: Sequence[Variant],
         examples: Examples,
         use: Bools,
         task: str,
         start: Mapping[str, Singles] | None = None,
-    ) -> Ensemble:
-        """On the examples marked for use. `start` holds the weights of one to go on from."""
-        given, device = examples.given, self.data.device
-        rows, scale = given.arrays[0][use], given.scale[use, None]
+    ) -> None:
+        """`start` holds the weights of an ensemble to go on from."""
+        data, layout, given = design.data, design.layout, examples.given
+        epochs = data.settings.epochs or _EPOCHS
+        super().__init__(data, task, epochs * max(use.sum() // _BATCH, 5), design.most_steps)
+        self.variants, self.rate = variants, _RESUMED_RATE if start else _RATE
+        rows, scale = given.arrays[0], given.scale[use, None]
+        _, self.seen, linear, self.outlooks, self.controls = (
+            part.numpy()[use] for part in layout.split(torch.from_numpy(rows))
+        )
         target = (examples.truth[use] - given.offset[use, None]) / scale
-        _, _, linear, _, controls = self.layout.split(torch.from_numpy(rows))
         # Fitted beside the planned settings and then used without them, the regression gives the
         # level if all stays as it is set. Their effect is left to the part that keeps its sign.
-        controlled, features = bool(controls.any()), linear.numpy()
+        controlled, features = bool(self.controls.any()), linear
         if controlled:
-            features = np.hstack([features, settings_only(controls.numpy(), self.data.horizon)])
+            features = np.hstack([linear, settings_only(self.controls, data.horizon)])
         regression = regress(features, target)
         lead_scale = np.minimum(usual_size(target), usual_size(target - features @ regression))
-        regression = regression[: self.layout.linear]
-        ensemble = Ensemble(self.layout, self.hidden, regression, variants, lead_scale, controlled)
-        if start:
-            for name, values in ensemble.named_parameters():
-                # An export stores equal arrays once, and only layers that stay zero are equal.
-                values.data = torch.tensor(start[name]) if name in start else 0 * values.data
+        regression = regression[: layout.linear]
+        self.ensemble = Ensemble(
+            layout, design.hidden, regression, variants, lead_scale, controlled
+        ).eval()
+        for name, values in self.ensemble.named_parameters() if start else ():
+            # An export stores equal arrays once, and only layers that stay zero are equal.
+            values.data = torch.tensor(start[name]) if start and name in start else 0 * values.data
         # Halfway between a loss in metres, which a few floods would rule, and a scaled one.
         weight = ~np.isnan(target) * np.sqrt(scale / scale.mean() / lead_scale / lead_scale.mean())
-        inputs, targets, weights = (
-            torch.as_tensor(array, dtype=torch.float32).to(device)
-            for array in (rows, np.nan_to_num(target), weight / weight.size * len(weight) / _BATCH)
-        )
-        peak = _RESUMED_RATE if start else _RATE
-        self._descend(ensemble.to(device), variants, inputs, targets, weights, peak, task)
-        return ensemble.eval()
+        aims = np.nan_to_num(target), linear @ regression, weight / data.horizon / _BATCH
+        self.aims = np.stack(aims, axis=1, dtype=np.float32)
 
-    def _descend(
-        self,
-        ensemble: Ensemble,
-        variants: Sequence[Variant],
-        rows: Tensor,
-        target: Tensor,
-        weight: Tensor,
-        peak: float,
-        task: str,
-    ) -> None:
-        epochs = self.data.settings.epochs or self.epochs
-        steps = min(self.most_steps, max(epochs * len(rows) // _BATCH, 5 * epochs))
-        weights = [value for name, value in ensemble.named_parameters() if name.endswith("weight")]
-        settings = [[v.decay, v.placed, v.deep, v.outlooks] for v in variants]
-        decay, placed, deep, outlooks = rows.new_tensor(settings).T[..., None, None]
-        # The optimizer has no fused form on PyTorch's meta device, which tests stand in for a GPU.
-        optimizer = torch.optim.Adam(
-            ensemble.parameters(), betas=(0.9, 0.97), fused=not rows.is_meta
-        )
-        hidden = [weight for name, weight in ensemble.hidden.named_parameters() if "weight" in name]
-        muon = Orthogonal(list(hidden), [n for n, variant in enumerate(variants) if variant.muon])
-        noise = _Noise(rows, len(variants))
-        with self.data.bar(task, steps) as bar:
-            for step in range(steps):
-                rate = peak * rising_and_falling(step, steps)
-                optimizer.param_groups[0]["lr"] = rate
-                batch = torch.randint(len(rows), (len(variants), _BATCH), device=rows.device)
-                drawn, came, counts = (_take(part, batch) for part in (rows, target, weight))
-                varied, size = self._vary(drawn, noise)
-                output = quantiles(*ensemble.members(varied, noise.thin))
-                optimizer.zero_grad()
-                torch.autograd.backward(output, pinball_slopes(output, size * came, counts))
-                muon.step(step, rate)
-                optimizer.step()
-                with torch.no_grad():
-                    for layer in weights:
-                        layer.mul_(1 - rate * decay)
-                    weights[0][:, self.layout.motion + self.layout.setting :].mul_(placed)
-                    for layer in ensemble.hidden[1:].parameters():
-                        layer.mul_(deep)
-                    for layer in ensemble.trust.parameters() if ensemble.trust else ():
-                        layer.mul_(outlooks)
-                bar.update()
+    @property
+    def kind(self) -> Hashable:
+        ensemble = self.ensemble
+        shape = ensemble.horizon, ensemble.widths, bool(ensemble.responses), ensemble.trust is None
+        return self.data.device, self.steps, self.rate, shape
 
-    def _vary(self, rows: Tensor, noise: "_Noise") -> tuple[Tensor, Tensor]:
-        """The same events a little larger or smaller and in another setting, and by how much.
+    @property
+    def load(self) -> float:
+        most = _MOST_ON_A_CPU if self.data.device.type == "cpu" else _MOST_ON_A_GPU
+        return len(self.variants) / most
+
+    @classmethod
+    def learn_together(cls, lessons: Sequence[Self]) -> None:
+        descend(lessons).put_back()
+
+
+def descend(lessons: Sequence[EnsembleLesson]) -> Stack:
+    """Their ensembles as one, trained. No step waits for the device, or sends it data."""
+    first, variants = lessons[0], [variant for lesson in lessons for variant in lesson.variants]
+    torch.manual_seed(first.seed)
+    stack = Stack([lesson.ensemble for lesson in lessons], first.data.device)
+    examples, slopes = _Resident(lessons, stack), PinballSlopes(first.data.device)
+    settings = [[v.decay, v.on_regression] for v in variants]
+    decay, on_regression = stack.lead_scale.new_tensor(settings).T[..., None, None]
+    free = stack.free(variants)
+    # The optimizer has no fused form on PyTorch's meta device, which tests stand in for a GPU.
+    optimizer = torch.optim.Adam(stack.parameters(), betas=(0.9, 0.97), fused=not decay.is_meta)
+    muon = Orthogonal(stack.hidden_weights(), [n for n, v in enumerate(variants) if v.muon])
+    with first.data.bar(first.task, first.steps) as bar:
+        for step in range(first.steps):
+            rate = first.rate * rising_and_falling(step, first.steps)
+            optimizer.param_groups[0]["lr"] = rate
+            size, given, (came, regressed, counts) = examples.draw()
+            output = quantiles(*stack.corrections(*given, examples.thin))
+            optimizer.zero_grad()
+            left = size * (came - on_regression * regressed)
+            torch.autograd.backward(output, slopes(output, left, counts))
+            muon.step(step, rate)
+            optimizer.step()
+            with torch.no_grad():
+                kept = 1 - rate * decay
+                for values, share, decays in free:
+                    values.mul_(share * kept if decays else share)
+            bar.update()
+    return stack
+
+
+class _Resident:
+    """The lessons' examples on the device, where they stay."""
+
+    def __init__(self, lessons: Sequence[EnsembleLesson], stack: Stack) -> None:
+        device, self._stack = lessons[0].data.device, stack
+        lengths, members = zip(*((len(e.seen), len(e.variants)) for e in lessons), strict=True)
+        self._draws, product = Draws(lengths, members, device), product_type(device)
+        self._seen = torch.zeros((sum(lengths), stack.seen), dtype=product, device=device)
+        for rows, columns, lesson in zip(
+            self._seen.split(lengths), stack.columns, lessons, strict=True
+        ):
+            rows[:, columns] = resident([lesson.seen], device, product)
+        self._outlooks = resident([e.outlooks for e in lessons], device)
+        self._controls = resident([e.controls[:, : stack.controls] for e in lessons], device)
+        self._aims = resident([e.aims for e in lessons], device)
+        length = 2 * sum(members) * _BATCH * max(stack.seen, *stack.widths, 256)
+        kept = (torch.rand(length, device=device) > _DROPOUT) / (1 - _DROPOUT)
+        self._kept = Noise(kept.to(product))
+        self._normal = Noise(torch.randn(length // 4, device=device))
+
+    def draw(self) -> tuple[Tensor, tuple[Tensor, Tensor, Tensor], Sequence[Tensor]]:
+        """Events a little larger or smaller and in another setting: by how much, those, and aims.
 
         A record holds few floods, and the next will not be the size of any of them.
         """
-        _, seen, *proportional = self.layout.split(rows)
-        motion, setting = seen[..., : self.layout.motion], seen[..., self.layout.motion :]
-        size = torch.exp(_AMPLITUDE * noise.normal(rows[..., :1]))
+        rows, stack = self._draws.rows(_BATCH), self._stack
+        seen, outlooks, controls, aims = (
+            values.index_select(0, rows).unflatten(0, (-1, _BATCH))
+            for values in (self._seen, self._outlooks, self._controls, self._aims)
+        )
+        motion, setting = seen[..., stack.motion], seen[..., stack.setting]
+        log_size = _AMPLITUDE * self._normal.like(seen[..., :1])
         # Near enough to asinh(size * sinh(motion)), and far quicker.
-        motion.addcmul_(torch.log(size), motion.clamp(-1, 1), value=0.9)
-        setting += _SETTING_NOISE * noise.normal(setting)
-        for part in proportional:
-            part *= size
-        return rows, size
-
-
-class _Noise:
-    """Slices of long random runs: drawing afresh would take a third of each step."""
-
-    def __init__(self, rows: Tensor, members: int) -> None:
-        length = 2 * members * _BATCH * max(rows.shape[1], 256)
-        kept = (torch.rand(length, device=rows.device) > _DROPOUT) / (1 - _DROPOUT)
-        self._mask = kept.to(product_type(rows.device))
-        self._normal = torch.randn(length, device=rows.device)
+        motion.addcmul_(log_size.to(seen.dtype), motion.clamp(-1, 1), value=0.9)
+        setting.addcmul_(self._normal.like(setting), stack.has_setting, value=_SETTING_NOISE)
+        size = torch.exp(log_size)
+        return size, (seen, outlooks.mul_(size), controls.mul_(size)), aims.unbind(2)
 
     def thin(self, values: Tensor) -> Tensor:
-        return values.to(self._mask.dtype) * self._slice(self._mask, values)
-
-    def normal(self, like: Tensor) -> Tensor:
-        return self._slice(self._normal, like)
-
-    @staticmethod
-    def _slice(run: Tensor, like: Tensor) -> Tensor:
-        start = int(torch.randint(len(run) - like.numel(), ()))
-        return run[start : start + like.numel()].view(like.shape)
-
-
-def _take(values: Tensor, batch: Tensor) -> Tensor:
-    """`values[batch]`, many times as fast."""
-    return values.index_select(0, batch.flatten()).view(*batch.shape, -1)
+        return values * self._kept.like(values)

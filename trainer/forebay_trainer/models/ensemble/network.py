@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -61,12 +62,57 @@ class Layer(nn.Module):
         return torch.baddbmm(bias, given, weight)
 
 
-class Ensemble(nn.Module):
+class Members(nn.Module):
     """Each member gives a median, four gaps between quantiles, and the strength of each control."""
+
+    lead_scale: Tensor
+
+    def __init__(
+        self, count: int, widths: Sequence[int], lead_scale: Tensor, outlooks: int, responses: int
+    ) -> None:
+        """`widths` are of the inputs and each hidden layer. `lead_scale` may be each member's."""
+        super().__init__()
+        self.widths, self.horizon = tuple(widths[1:]), lead_scale.shape[-1]
+        self.responses = responses
+        self.hidden = nn.ModuleList(Layer(count, *pair) for pair in pairwise(widths))
+        outputs = 5 * self.horizon + (self.horizon + responses if responses else 0)
+        self.head = Layer(count, widths[-1], outputs, gain=0.1)
+        self.trust = Layer(count, widths[-1], outlooks, gain=0.1) if outlooks else None
+        self.register_buffer("lead_scale", lead_scale)
+
+    def corrections(
+        self, seen: Tensor, outlooks: Tensor, controls: Tensor, thin: Thin = lambda x: x
+    ) -> tuple[Tensor, Tensor]:
+        """The medians (member, issue, lead), and the gaps (member, issue, gap, lead).
+
+        The inputs are (issue, feature), or a batch of its own for each member. The layers work in
+        the type of `seen`, and `thin` is dropout.
+        """
+        seen = thin(seen)
+        for depth, layer in enumerate(self.hidden):
+            added = thin(functional.silu(layer(seen)))
+            seen = seen + added if depth else added
+        horizon, scale = self.horizon, self.lead_scale
+        of_controls = [horizon, self.responses] if self.responses else []
+        median, gaps, *response = (
+            self.head(seen).float().split([horizon, 4 * horizon, *of_controls], -1)
+        )
+        median, gaps = median * scale, functional.softplus(gaps).unflatten(-1, (4, horizon))
+        if self.trust:
+            median = median + (self.trust(seen) * outlooks).unflatten(-1, (-1, horizon)).sum(-2)
+        if response:
+            # Nothing here has read a control's planned values, and no factor is negative.
+            by_lead, strength = map(functional.softplus, (response[0], 2 * response[1] - 2))
+            drawn = (strength[..., None] * controls.unflatten(-1, (-1, horizon))).sum(-2)
+            median = median - drawn * by_lead * scale[..., -1:]
+        return median, gaps * scale[..., None, :]
+
+
+class Ensemble(Members):
+    """One record's members. Some correct a regression's forecast, and the rest persistence's."""
 
     regression: Tensor
     on_regression: Tensor
-    lead_scale: Tensor
 
     def __init__(
         self,
@@ -77,51 +123,30 @@ class Ensemble(nn.Module):
         lead_scale: Floats,
         controlled: bool,
     ) -> None:
-        """`regression` is (feature, lead). Members `on_regression` correct what it forecasts."""
-        super().__init__()
-        members, widths = len(variants), (layout.seen, *hidden)
-        self.layout, self.horizon = layout, len(lead_scale)
-        self.responses = layout.controls // self.horizon if controlled else 0
-        self.hidden = nn.ModuleList(map(Layer, [members] * len(hidden), widths, hidden))
-        outputs = 5 * self.horizon + (self.horizon + self.responses if self.responses else 0)
-        self.head = Layer(members, widths[-1], outputs, gain=0.1)
-        weighs = any(variant.outlooks for variant in variants)
-        self.trust = Layer(members, widths[-1], layout.outlooks, gain=0.1) if weighs else None
+        """`regression` is (feature, lead)."""
+        super().__init__(
+            len(variants),
+            (layout.seen, *hidden),
+            torch.tensor(lead_scale, dtype=torch.float32),
+            layout.outlooks * any(variant.outlooks for variant in variants),
+            layout.controls // len(lead_scale) * controlled,
+        )
         on_regression = [variant.on_regression for variant in variants]
-        self.regresses = any(on_regression)
+        self.layout, self.regresses = layout, any(on_regression)
         for name, values in {
             "regression": _coarse_and_fine(regression),
             "on_regression": np.reshape(on_regression, (-1, 1, 1)),
-            "lead_scale": lead_scale,
         }.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
 
-    def members(self, rows: Tensor, thin: Thin = lambda x: x) -> tuple[Tensor, Tensor]:
-        """The medians (member, issue, lead), and the gaps (member, issue, gap, lead).
-
-        `rows` is (issue, feature), or a batch of its own for each member. `thin` is dropout, and
-        the type that it gives is the one that the layers work in.
-        """
+    def members(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """As `corrections`, with the regression's forecast added."""
         _, seen, linear, outlooks, controls = self.layout.split(rows)
-        seen = thin(seen)
-        for depth, layer in enumerate(self.hidden):
-            added = thin(functional.silu(layer(seen)))
-            seen = seen + added if depth else added
-        output, horizon = self.head(seen).float(), self.horizon
-        median = output[..., :horizon] * self.lead_scale
-        gaps = functional.softplus(output[..., horizon : 5 * horizon]).unflatten(-1, (4, horizon))
+        (median, gaps), horizon = self.corrections(seen, outlooks, controls), self.horizon
         if self.regresses:
             both = torch.matmul(linear, self.regression)
             median = median + self.on_regression * (both[..., :horizon] + both[..., horizon:])
-        if self.trust:
-            median = median + (self.trust(seen) * outlooks).unflatten(-1, (-1, horizon)).sum(-2)
-        if self.responses:
-            # Nothing here has read a control's planned values, and no factor is negative.
-            by_lead = functional.softplus(output[..., 5 * horizon : 6 * horizon])
-            strength = functional.softplus(2 * output[..., 6 * horizon :] - 2)[..., None]
-            drawn = (strength * controls.unflatten(-1, (self.responses, horizon))).sum(-2)
-            median = median - drawn * by_lead * self.lead_scale[-1]
-        return median, gaps * self.lead_scale
+        return median, gaps
 
     def forward(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         median, gaps = self.members(rows)
@@ -130,10 +155,9 @@ class Ensemble(nn.Module):
 
 def quantiles(median: Tensor, gaps: Tensor) -> Tensor:
     """(..., quantile, lead), in order."""
-    low, high = median - gaps[..., 1, :], median + gaps[..., 2, :]
-    return torch.stack(
-        [low - 2 * gaps[..., 0, :], low, median, high, high + 2 * gaps[..., 3, :]], -2
-    )
+    far_below, below, above, far_above = gaps.unbind(-2)
+    low, high = median - below, median + above
+    return torch.stack([low - 2 * far_below, low, median, high, high + 2 * far_above], -2)
 
 
 class Switch(nn.Module):

@@ -18,21 +18,25 @@ _NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 class Orthogonal:
     """The Muon optimizer, for the hidden layers of the chosen members."""
 
-    def __init__(self, weights: list[Tensor], members: list[int]) -> None:
-        self._weights, self._members = weights if members else [], members
-        self._momenta = [torch.zeros_like(weight[members]) for weight in self._weights]
+    def __init__(self, weights: list[tuple[Tensor, Tensor]], members: list[int]) -> None:
+        """With each layer's weights comes the longer side of each member's matrix."""
+        self._layers = []
+        for weight, sides in weights if members else []:
+            chosen = torch.tensor(members, device=weight.device)
+            size = _SIZE * sides[chosen, None, None].sqrt()
+            self._layers.append((weight, chosen, size, torch.zeros_like(weight[chosen])))
 
     @torch.no_grad()
     def step(self, step: int, rate: float) -> None:
         """Takes its members' gradients, leaving none for the other optimizer."""
-        for weight, momentum in zip(self._weights, self._momenta, strict=True):
+        for weight, chosen, size, momentum in self._layers:
             assert weight.grad is not None
-            gradient = weight.grad[self._members]
-            weight.grad[self._members] = 0
+            gradient = weight.grad.index_select(0, chosen)
+            weight.grad.index_fill_(0, chosen, 0)
             momentum.lerp_(gradient, 1 - _MOMENTUM)
             if step % _EVERY == 0:
-                size = rate * _SIZE * max(weight.shape[1:]) ** 0.5
-                weight[self._members] -= size * _orthogonal(gradient.lerp(momentum, 0.9))
+                move = size * _orthogonal(gradient.lerp_(momentum, 0.9))
+                weight.index_add_(0, chosen, move, alpha=-rate)
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:

@@ -27,8 +27,9 @@ def _solve(features: Floats, target: Floats, penalties: tuple[float, ...]) -> li
     for _ in range(3):
         error = (miss * ~missing).sum(1) / (~missing).sum(1)
         weight = 1 / (error + 0.3 * error.mean() + 1e-9)
-        weighted = features.T * (weight / weight.mean())
-        gram, moment = weighted @ features, weighted @ target
+        root = np.sqrt(weight / weight.mean())[:, None]
+        weighted = features * root  # NumPy multiplies a matrix by itself in half the time
+        gram, moment = weighted.T @ weighted, weighted.T @ (target * root)
         fitted = features @ np.linalg.solve(gram + max(min(penalties), 1e-4) * ridge, moment)
         # A missing target takes the fit's own value, so that it pulls neither way.
         miss, target = np.abs(target - fitted), np.where(missing, fitted, target)

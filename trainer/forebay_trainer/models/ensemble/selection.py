@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,11 +13,11 @@ from forebay_device.core.arrays import Bools, Floats, Ints, Singles
 from forebay_device.core.errors import ForebayError
 from forebay_device.features.table import TableInputs
 from forebay_device.series.windows import Windows
-from forebay_trainer.dataset.data import Examples, Fitted, TrainingData
+from forebay_trainer.dataset.data import Examples, Fitted, Fold, TrainingData
 from forebay_trainer.metrics import loss
 from forebay_trainer.models.ensemble.describe import describe
 from forebay_trainer.models.ensemble.faults import with_faults
-from forebay_trainer.models.ensemble.learning import EnsembleTrainer
+from forebay_trainer.models.ensemble.learning import Design, EnsembleLesson
 from forebay_trainer.models.ensemble.network import (
     Ensemble,
     Layout,
@@ -26,11 +26,15 @@ from forebay_trainer.models.ensemble.network import (
     quantiles,
 )
 from forebay_trainer.models.ensemble.variant import Variant
+from forebay_trainer.models.lessons import learn
 
 _PARTS = ("unplanned", "planned", "faulty")  # the ensembles of a `Switch`
 _MOST_FEATURES = 40_000_000  # examples times their width, so that memory stays bounded
 _MOST_WEIGHTS = 980_000  # one byte each, so that with the base model a bundle stays under 3 MB
 _FEWEST_WHOLE = 50
+_WHEN = {"planned": "with a plan, ", "unplanned": "without a plan, "}
+
+_Trial = tuple[Fold, EnsembleLesson]
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class Selection:
         self.data, self.recipe, self.inputs = data, recipe, inputs or describe(data)
         blocks, _ = self.inputs.blocks(data.windows(data.cells[-1:], self.inputs.window))
         layout = Layout(**{name: block.shape[1] for name, block in blocks.items()})
-        self.trainer = EnsembleTrainer(data, layout, recipe.hidden, recipe.most_steps)
+        self.design = Design(data, layout, recipe.hidden, recipe.most_steps)
         width = sum(block.shape[1] for block in blocks.values()) + 5 * data.horizon
         self.cells = data.sample(data.cells, min(recipe.most_examples, _MOST_FEATURES // width))
 
@@ -73,22 +77,22 @@ class Selection:
         """The ensembles as one member, and what was chosen in plain words."""
         data, planned = self.data, bool(self.inputs.known_ahead)
         size, faulty_size = self._sizes(planned)
-        main = "planned" if planned else "unplanned"
-        examples = self._examples(main, self.cells)
-        chosen, (held_out, *earlier) = self._choose(main, examples, size, self.recipe.folds)
-        members, parts = {main: chosen}, {main: self._refit(main, chosen, examples)}
-        choices = _describe(chosen, "with a plan, " if planned else "")
-        if planned:
-            examples = self._examples("unplanned", self.cells)
-            members["unplanned"] = chosen = self._choose("unplanned", examples, size, folds=1)[0]
-            parts["unplanned"] = self._refit("unplanned", chosen, examples)
-            choices += _describe(chosen, "without a plan, ")
-        members["faulty"] = chosen = chosen[:faulty_size]
-        parts["faulty"] = self._refit("faulty", chosen, self._examples("faulty", self.cells))
+        folds = {"planned": self.recipe.folds, "unplanned": 1}
+        folds = folds if planned else {"unplanned": self.recipe.folds}
+        examples = {part: self._examples(part, self.cells) for part in folds}
+        trials = {part: self._trials(part, examples[part], folds[part]) for part in folds}
+        learn([lesson for own in trials.values() for _, lesson in own])
+        found = {part: self._choose(part, trials.pop(part), size) for part in folds}
+        members, choices = {part: chosen for part, (chosen, _) in found.items()}, []
+        for part, chosen in members.items():
+            choices += _describe(chosen, _WHEN[part] if planned else "")
+        _, (held_out, *earlier) = next(iter(found.values()))
+        members["faulty"] = members["unplanned"][:faulty_size]
+        switch = self._refit(members, examples)
         fitted = Fitted(
             self.recipe.name,
             self.inputs,
-            [Switch(**parts).cpu()],
+            [switch],
             data.examples(self.inputs, data.validation),
             held_out,
             earlier,
@@ -98,14 +102,12 @@ class Selection:
 
     def resume(self, settings: Mapping[str, Any], weights: Mapping[str, Singles]) -> Switch:
         """Goes on from a member that `fit` made: its settings, and its file's weights by name."""
-        parts = {}
-        for part in [part for part in _PARTS if part in settings]:
-            start = {
-                n.removeprefix(f"{part}."): w for n, w in weights.items() if n.startswith(part)
-            }
-            variants = [Variant(**variant) for variant in settings[part]]
-            parts[part] = self._refit(part, variants, self._examples(part, self.cells), start)
-        return Switch(**parts).cpu()
+        members = {
+            part: [Variant(**variant) for variant in settings[part]]
+            for part in _PARTS
+            if part in settings
+        }
+        return self._refit(members, {}, weights)
 
     def _examples(self, part: str, cells: Ints) -> Examples:
         """As this part of the model will meet them."""
@@ -118,7 +120,7 @@ class Selection:
 
     def _sizes(self, planned: bool) -> tuple[int, int]:
         """How many members each main ensemble may have, and how many the one for faults."""
-        layout, horizon = self.trainer.layout, self.data.horizon
+        layout, horizon = self.design.layout, self.data.horizon
         widths = [layout.seen, *self.recipe.hidden, (5 + planned) * horizon + layout.outlooks]
         member = sum((a + 3) * b for a, b in pairwise(widths))
         room = (_MOST_WEIGHTS - (2 + planned) * 2 * layout.linear * horizon) // member
@@ -132,27 +134,43 @@ class Selection:
 
     def _refit(
         self,
-        part: str,
-        chosen: list[Variant],
-        examples: Examples,
-        start: Mapping[str, Singles] | None = None,
-    ) -> Ensemble:
-        every = np.ones(len(examples), bool)
-        use = every if part == "faulty" else self._whole(examples, every)
-        return self.trainer.fit(chosen, examples, use, f"on the whole record, {part}", start)
+        members: Mapping[str, list[Variant]],
+        at_hand: dict[str, Examples],
+        weights: Mapping[str, Singles] | None = None,
+    ) -> Switch:
+        """On the whole record. It uses up the examples that are at hand."""
+        lessons = {}
+        for part, chosen in members.items():
+            examples = at_hand.pop(part, None) or self._examples(part, self.cells)
+            every = np.ones(len(examples), bool)
+            use = every if part == "faulty" else self._whole(examples, every)
+            own = [(n, w) for n, w in (weights or {}).items() if n.startswith(part)]
+            start = {name.removeprefix(f"{part}."): values for name, values in own}
+            task = f"on the whole record, {part}"
+            lessons[part] = EnsembleLesson(self.design, chosen, examples, use, task, start)
+        learn(list(lessons.values()))
+        return Switch(**{part: lesson.ensemble for part, lesson in lessons.items()})
+
+    def _trials(self, part: str, examples: Examples, folds: int) -> list[_Trial]:
+        """Every variant, to be trained without each fold's block."""
+        trials, variants, design = [], self.recipe.variants, self.design
+        if part == "unplanned" and self.inputs.known_ahead:
+            # These only rank the variants. Nothing is calibrated on what they forecast.
+            design = replace(design, most_steps=design.most_steps // 2)
+        for number, fold in enumerate(self.data.folds(folds), 1):
+            task = f"trying {len(variants)} variants, {part}, fold {number}"
+            use = self._whole(examples, fold.is_apart(self.cells))
+            trials.append((fold, EnsembleLesson(design, variants, examples, use, task)))
+        return trials
 
     def _choose(
-        self, part: str, examples: Examples, size: int, folds: int
+        self, part: str, trials: list[_Trial], size: int
     ) -> tuple[list[Variant], list[Floats]]:
         """The members, and what they forecast in each fold's block when not trained on it."""
-        data, variants = self.data, self.recipe.variants
-        tried, truths = [], []
-        for number, fold in enumerate(data.folds(folds), 1):
-            task = f"trying {len(variants)} variants, fold {number}"
-            use = self._whole(examples, fold.is_apart(self.cells))
-            ensemble = self.trainer.fit(variants, examples, use, task)
+        variants, tried, truths = self.recipe.variants, [], []
+        for fold, lesson in trials:
             judged = self._examples(part, fold.judged)
-            tried.append(_forecasts(ensemble, judged))
+            tried.append(_forecasts(lesson.ensemble, judged))
             truths.append(judged.truth)
         # Every third forecast says as much as all do, since neighbours share their errors.
         every = 3 if sum(map(len, truths)) > 1_500 else 1
@@ -176,8 +194,8 @@ def greedy(tried: Floats, truth: Floats, size: int) -> list[int]:
 def _forecasts(ensemble: Ensemble, examples: Examples) -> Floats:
     """(member, issue, lead, quantile) in metres."""
     given = examples.given
-    table = torch.from_numpy(given.arrays[0]).to(ensemble.lead_scale.device)
-    scaled = quantiles(*ensemble.members(table)).transpose(-1, -2).cpu().numpy()
+    table = torch.from_numpy(given.arrays[0])
+    scaled = quantiles(*ensemble.members(table)).transpose(-1, -2).numpy()
     return np.asarray(given.offset[:, None, None] + given.scale[:, None, None] * scaled)
 
 

@@ -6,13 +6,15 @@ the matrices themselves would be rounded back to the int8 values that they start
 
 import copy
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 Network = TypeVar("Network", bound=nn.Module)
+
+_LEARNT = ("down", "up", "bias")
 
 
 class Adapted(nn.Module):
@@ -49,3 +51,42 @@ def averaged(copies: Sequence[Network]) -> Network:
             layer.up = nn.Parameter(torch.cat([other.up for other in own], dim=1) / len(own))
             layer.bias = nn.Parameter(torch.stack([other.bias for other in own]).mean(0))
     return mean
+
+
+class SideBySide(nn.Module):
+    """Adapted copies of one layer. The rows that it is given are each copy's in turn."""
+
+    weight: Tensor
+
+    def __init__(self, copies: Sequence[Adapted], product: torch.dtype) -> None:
+        """The matrix that they share is kept in the type that products are made in."""
+        super().__init__()
+        self._copies = tuple(copies)
+        self.register_buffer("weight", copies[0].weight.to(product))
+        self.down, self.up, self.bias = (
+            nn.Parameter(torch.stack([getattr(each, name) for each in copies])) for name in _LEARNT
+        )
+
+    def forward(self, given: Tensor) -> Tensor:
+        given = given.to(self.weight.dtype)
+        down, up, bias = (values.to(given.dtype) for values in (self.down, self.up, self.bias))
+        narrow = given.unflatten(0, (len(down), -1)) @ down.mT
+        correction = torch.baddbmm(bias[:, None], narrow, up.mT).flatten(0, 1)
+        return torch.addmm(correction, given, self.weight.T)
+
+    @torch.no_grad()
+    def put_back(self) -> None:
+        """Gives each copy what it has learnt here."""
+        for name in _LEARNT:
+            for each, values in zip(self._copies, getattr(self, name).cpu(), strict=True):
+                getattr(each, name).copy_(values)
+
+
+def side_by_side(copies: Sequence[Network], product: torch.dtype) -> Network:
+    """One network that trains them all."""
+    network = copy.deepcopy(copies[0])
+    for name, layer in list(network.named_modules()):
+        if isinstance(layer, Adapted):
+            own = [cast(Adapted, each.get_submodule(name)) for each in copies]
+            network.set_submodule(name, SideBySide(own, product))
+    return network
