@@ -1,3 +1,6 @@
+import multiprocessing
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 import torch
@@ -9,7 +12,8 @@ from forebay_device.core.errors import ForebayError
 from forebay_device.pretrained import shipped
 from forebay_trainer.models.networks.pretrained import FEATURES, load_network
 from forebay_trainer.pretraining import run
-from forebay_trainer.pretraining.descent import Descent, Recipe
+from forebay_trainer.pretraining.descent import Descent, Recipe, sources
+from forebay_trainer.pretraining.simulating import in_workers
 
 CPU, TINY = torch.device("cpu"), Recipe(steps=4, batch=100)
 ROWS = np.random.default_rng(0).normal(0, 0.3, (2, FEATURES)).astype(np.float32)
@@ -71,3 +75,25 @@ def test_the_command_goes_on_from_the_shipped_weights_with_a_fleets_records(
     assert done.exit_code == 0, done.output
     made = load_network((tmp_path / "base.onnx").read_bytes()).embed.weight
     assert 0 < (made - load_network().embed.weight).abs().max() < 0.02
+
+
+def test_a_step_stays_on_the_chosen_device(monkeypatch):
+    """The meta device holds no data, so any mixing with the CPU, or copy back to it, raises."""
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # meta has none
+    recipe = TINY.model_copy(update={"noise": 0.3})
+    with in_workers(sources()) as orders:
+        descent = Descent(load_network(), recipe, torch.device("meta"), orders)
+        assert descent.step().is_meta
+    assert all(weight.grad.is_meta for weight in descent.network.parameters())
+
+
+def test_a_simulator_that_dies_is_named_and_none_outlives_the_run():
+    with (
+        pytest.raises(ForebayError, match="simulates sites has died"),
+        in_workers(sources()) as orders,
+    ):
+        site = orders[0]([0], np.arange(1, 25))
+        for worker in multiprocessing.active_children():
+            worker.kill()
+        site.result()
+    assert not multiprocessing.active_children()

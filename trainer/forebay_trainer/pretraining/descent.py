@@ -1,6 +1,7 @@
 """Gradient descent on the pools: Muon for the matrices, with a warm-up, a plateau and a decay."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -13,7 +14,8 @@ from forebay_device.series.quantiles import LEVELS
 from forebay_trainer.dataset.devices import product_type
 from forebay_trainer.models.networks.pretrained import BaseNetwork
 from forebay_trainer.pretraining.examples import PER_SITE, simulated
-from forebay_trainer.pretraining.pool import Batch, Pool, Source
+from forebay_trainer.pretraining.pool import Batch, Pool
+from forebay_trainer.pretraining.simulating import Order, Source
 
 # The median counts most: it is the forecast.
 _QUANTILE_WEIGHTS = (0.6, 0.6, 3.0, 0.6, 0.6)
@@ -33,6 +35,12 @@ class Recipe(Table):
     noise: float = 0.0  # added to the features, so that the network leans on no fine detail
 
 
+def sources(records: Source | None = None) -> list[Source]:
+    """Simulated sites stay in beside a fleet's records, or what a gate does would be forgotten."""
+    free, controlled = (partial(simulated, controlled=planned) for planned in (False, True))
+    return [records or free, records or free, free, free, controlled]
+
+
 class Descent:
     """One run. Its state is the network's and the optimizers'; examples follow from the seed."""
 
@@ -41,28 +49,26 @@ class Descent:
         network: BaseNetwork,
         recipe: Recipe,
         device: torch.device,
-        records: Source | None = None,
+        orders: Sequence[Order],
     ) -> None:
+        """`orders` give the sites of each of the `sources`."""
         self.network, self.recipe, self.done = network.to(device), recipe, 0
         self._device, self._halved = device, product_type(device) == torch.bfloat16
-        free, controlled = (partial(simulated, controlled=planned) for planned in (False, True))
-        # Simulated sites stay in beside a fleet's records, or what a gate does would be forgotten.
-        sources = [records or free, records or free, free, free, controlled]
-        self._sites = math.ceil(
-            recipe.steps * recipe.batch / len(sources) / recipe.reuse / PER_SITE
-        )
+        self._sites = math.ceil(recipe.steps * recipe.batch / len(orders) / recipe.reuse / PER_SITE)
         kept = min(_SITES_KEPT, self._sites)
-        self._pools = [Pool(s, (recipe.seed, n), kept, device) for n, s in enumerate(sources)]
+        self._pools = [Pool(o, (recipe.seed, n), kept, device) for n, o in enumerate(orders)]
         matrices = [
             p for name, p in network.named_parameters() if p.ndim == 2 and "head" not in name
         ]
         others = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
         self.optimizers = [
             torch.optim.Muon(matrices, weight_decay=recipe.decay, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(others, betas=(0.9, 0.98), weight_decay=0.01, fused=True),
+            torch.optim.AdamW(
+                others, betas=(0.9, 0.98), weight_decay=0.01, fused=device.type != "meta"
+            ),
         ]
 
-    def step(self) -> float:
+    def step(self) -> Tensor:
         """Takes one, and gives its loss."""
         recipe, progress = self.recipe, self.done / self.recipe.steps
         rng = np.random.default_rng([recipe.seed, self.done])
@@ -85,7 +91,7 @@ class Descent:
             optimizer.param_groups[0]["lr"] = recipe.rate * share
             optimizer.step()
         self.done += 1
-        return loss.item()
+        return loss.detach()
 
 
 def _blurred(rows: Tensor, noise: float, rng: np.random.Generator) -> Tensor:

@@ -15,9 +15,10 @@ from forebay_device.core.files import write_whole
 from forebay_device.pretrained import NAME
 from forebay_device.series.grid import Grid
 from forebay_trainer.models.networks.pretrained import BaseNetwork, load_network
-from forebay_trainer.pretraining.descent import Descent, Recipe
+from forebay_trainer.pretraining.descent import Descent, Recipe, sources
 from forebay_trainer.pretraining.fleet import Fleet
 from forebay_trainer.pretraining.shipping import int8_file
+from forebay_trainer.pretraining.simulating import in_workers
 
 CHECKPOINT = "checkpoint.pt"
 _CHECKPOINT_EVERY_S = 120
@@ -39,30 +40,38 @@ def pretrain(
     """
     torch.manual_seed(recipe.seed)
     network = BaseNetwork() if start is None else load_network(start)
-    descent = Descent(network, recipe, device, Fleet(records, known_ahead) if records else None)
+    fleet = Fleet(records, known_ahead) if records else None
     asked = recipe.model_dump() | {
         "start": digest(start) if start else None,
         "records": [digest(grid.values.tobytes()) for grid in (records or {}).values()],
         "known_ahead": list(known_ahead),
     }
     folder.mkdir(parents=True, exist_ok=True)
-    if (checkpoint := folder / CHECKPOINT).exists():
-        _resume(descent, checkpoint, asked)
-        say(f"Resuming at step {descent.done:,} of {recipe.steps:,}.")
-
-    saved, losses = time.monotonic(), []
-    while descent.done < recipe.steps:
-        losses.append(descent.step())
-        if descent.done == recipe.steps or time.monotonic() - saved > _CHECKPOINT_EVERY_S:
-            _save(descent, checkpoint, asked)
-            say(f"Step {descent.done:,} of {recipe.steps:,}: loss {sum(losses) / len(losses):.4f}")
-            saved, losses = time.monotonic(), []
+    with in_workers(sources(fleet)) as orders:
+        _descend(Descent(network, recipe, device, orders), folder / CHECKPOINT, asked, say)
 
     paths = [folder / f"{NAME}.{format}" for format in formats]
     for path, format in zip(paths, formats, strict=True):
-        write_whole(path, int8_file(descent.network, format))
+        write_whole(path, int8_file(network, format))
     write_whole(folder / "recipe.json", json.dumps(asked, indent=1).encode())
     return paths
+
+
+def _descend(
+    descent: Descent, checkpoint: Path, asked: dict[str, object], say: Callable[[str], None]
+) -> None:
+    steps = descent.recipe.steps
+    if checkpoint.exists():
+        _resume(descent, checkpoint, asked)
+        say(f"Resuming at step {descent.done:,} of {steps:,}.")
+
+    saved, losses = time.monotonic(), []
+    while descent.done < steps:
+        losses.append(descent.step())
+        if descent.done == steps or time.monotonic() - saved > _CHECKPOINT_EVERY_S:
+            _save(descent, checkpoint, asked)
+            say(f"Step {descent.done:,} of {steps:,}: loss {sum(losses) / len(losses):.4f}")
+            saved, losses = time.monotonic(), []
 
 
 def _save(descent: Descent, path: Path, asked: dict[str, object]) -> None:
