@@ -38,6 +38,8 @@ def _onnx(content: bytes, provider: str | None) -> Network:
     )
     providers = [provider or "CPUExecutionProvider"]
     session = onnxruntime.InferenceSession(content, options, providers=providers)
+    if not provider:
+        session._model_bytes = None  # kept only to start again on the CPU, if a provider fails
     name = session.get_inputs()[0].name
     return lambda given: np.asarray(session.run(None, {name: given})[0])
 

@@ -1,7 +1,6 @@
 """The shipped base model, which forecasts at a site that it has never seen."""
 
 from collections.abc import Sequence
-from functools import cache
 from importlib.resources import files
 from typing import Literal
 
@@ -14,7 +13,6 @@ NAME = "base"
 FEWEST_STEPS = 12  # it was not trained on histories much shorter
 
 
-@cache
 def shipped(format: str = "onnx") -> bytes:
     """The int8 network, as "onnx" or "tflite"."""
     return files(__name__).joinpath(f"{NAME}.{format}").read_bytes()

@@ -137,9 +137,9 @@ def analogues(
 
 def harmonics(moves: Singles, seen: Floats, step: int, leads: Ints) -> tuple[Singles, Singles]:
     """The tide's main constituents carried on, and the share of the moves that they leave."""
-    waves, inverses = _tidal_basis(step)
-    shared = (moves @ waves).astype(float)
-    fitted = (inverses.take(seen.astype(int) - 1, axis=0, mode="clip") @ shared[..., None])[..., 0]
+    shared = (moves @ _tidal_moves(step)[0]).astype(float)
+    inverses = np.array([_tidal_inverse(step, int(cells)) for cells in seen.tolist()])
+    fitted = (inverses @ shared[..., None])[..., 0]
     left = 1 - np.vecdot(fitted, shared) / (np.vecdot(moves, moves) + 1e-6)
     change = fitted @ _waves_ahead(step, int(leads[-1]))[:, leads - 1]
     return change.astype(np.float32), np.log(left.clip(1e-3))[:, None].astype(np.float32) / 2
@@ -160,12 +160,19 @@ def _waves(step: int, steps: Ints) -> Floats:
 
 
 @lru_cache(maxsize=16)
-def _tidal_basis(step: int) -> tuple[Singles, Floats]:
-    """Each wave's moves, and the damped inverse of their Gram matrix for each length of history."""
-    waves = -np.diff(_waves(step, -np.arange(WINDOW + 1)), axis=0)
-    damping = (0.15 * np.square(waves[:, 0]).mean() + 1e-9) * np.eye(waves.shape[1])
-    grams = (waves[:, :, None] * waves[:, None]).cumsum(0)
-    return waves.astype(np.float32), np.linalg.inv(grams + damping)
+def _tidal_moves(step: int) -> tuple[Singles, Floats]:
+    """(cell, wave), in both precisions."""
+    moves = -np.diff(_waves(step, -np.arange(WINDOW + 1)), axis=0)
+    return moves.astype(np.float32), moves
+
+
+@lru_cache(maxsize=64)
+def _tidal_inverse(step: int, cells: int) -> Floats:
+    """Of the waves' damped Gram matrix, over a history of this length."""
+    moves = _tidal_moves(step)[1]
+    damping = (0.15 * np.square(moves[:, 0]).mean() + 1e-9) * np.eye(moves.shape[1])
+    seen = moves[: max(cells, 1)]
+    return np.linalg.inv(seen.T @ seen + damping)
 
 
 def routine(
