@@ -22,6 +22,7 @@ BENCHMARKS = {
     "station_traffic": "",
     "updates": "",
     "fleet": "",
+    "retraining": "",
     "verification": "",
     "weather_feeds": "",
     "control_room": "",
@@ -34,6 +35,7 @@ BENCHMARKS = {
     "base": "",
     "accuracy": "--gauges GAUGES",
     "history": "--gauges GAUGES",
+    "additions": "--gauges GAUGES",
     "weather_skill": "--gauges GAUGES",
     "papers": "--gauges GAUGES",
 }

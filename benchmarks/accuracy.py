@@ -1,7 +1,8 @@
 """The default model on real gauges: beside its peers, with plans, through faults and floods.
 
 The folder holds a tidy record for each gauge, and index.json with its split, horizon, scored issue
-times and the peers' scores. Only the part before the split is trained on.
+times and the scores of all peers but the LSTM, which is trained here and needs the `bench` extra.
+Only the part before the split is trained on.
 """
 
 import argparse
@@ -29,8 +30,8 @@ SPIKE_M = 2.0
 
 
 class Gauge:
-    def __init__(self, folder, name, facts, effort, model="auto"):
-        self.model = model
+    def __init__(self, folder, name, facts, effort, model="auto", keep=None):
+        self.model, self.keep = model, keep
         self.name, self.facts, self.effort = name, facts, effort
         self.record = forebay.read_record(folder / f"{name}.csv")
         self.split, self.horizon = facts["split"], facts["horizon"]
@@ -45,6 +46,23 @@ class Gauge:
             record, self.horizon, known_ahead=planned, effort=self.effort, model=self.model
         )
 
+    def lstm(self):
+        """The scores of NeuralHydrology's LSTM, which is trained unless they have been kept."""
+        kept = self.keep and self.keep / f"{self.name}, {self.effort}.json"
+        if kept and kept.exists():
+            return json.loads(kept.read_text())
+        from benchmarks.lstm_peer import forecasts
+
+        began, brief = time.process_time(), {"epochs": 2} if self.effort == "quick" else {}
+        task = self.record, self.split, self.horizon, self.facts["known_ahead"], self.origins
+        found = forecasts(*task, **brief)
+        scores = {score.__name__: score(found, self.truth) for score in (mae, pinball, coverage)}
+        scores["seconds"] = time.process_time() - began
+        if kept:
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            kept.write_text(json.dumps(scores))
+        return scores
+
     def scored(self, bundle, record=None, planned=True):
         record = self.record if record is None else record
         run = hindcast(bundle, record, record.index[self.split], planned)
@@ -52,8 +70,8 @@ class Gauge:
 
 
 def beside_peers(gauge):
-    began = time.process_time()
-    bundle, truth, peers = gauge.train(), gauge.truth, gauge.facts["peers"]
+    peers, began = gauge.facts["peers"] | {"lstm": gauge.lstm()}, time.process_time()
+    bundle, truth = gauge.train(), gauge.truth
     seconds = time.process_time() - began
     sound = gauge.scored(bundle)
     error, best = mae(sound, truth), min(peers, key=lambda name: peers[name]["mae"])
@@ -63,6 +81,7 @@ def beside_peers(gauge):
         "best peer": best,
         "/best": error / peers[best]["mae"],
         "/chronos2": error / peers["chronos2"]["mae"],
+        "/lstm": error / peers["lstm"]["mae"],
         "/persistence": error / peers["persistence"]["mae"],
         "pinball/best": pinball(sound, truth) / min(peer["pinball"] for peer in peers.values()),
         "cover90": coverage(sound, truth),
@@ -166,12 +185,14 @@ def main():
     parser.add_argument("--gauges", type=Path, required=True)
     parser.add_argument("--study", choices=STUDIES, action="append")
     parser.add_argument("--model", default="auto")
+    parser.add_argument("--keep", type=Path, help="a folder for the LSTM's scores, to use again")
     parser.add_argument("--quick", action="store_true")
     args = parser.parse_args()
     index = json.loads((args.gauges / "index.json").read_text())
     effort = "quick" if args.quick else "default"
     gauges = [
-        Gauge(args.gauges, name, index[name], effort, args.model) for name in args.names or index
+        Gauge(args.gauges, name, index[name], effort, args.model, args.keep)
+        for name in args.names or index
     ]
     for study in args.study or STUDIES:
         rows = {}

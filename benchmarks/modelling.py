@@ -1,6 +1,6 @@
 """Times train, hindcast and forecast, as commands and through the API, on simulated records.
 
-Training may use every core; the commands that forecast are held to one.
+Training and the ten-year hindcast may use every core. The other commands are held to one.
 """
 
 import argparse
@@ -49,9 +49,13 @@ def timed(function, *arguments):
     return time.perf_counter() - began
 
 
+def quarter_hourly(rows):
+    record = simulate(rows, seed=11)
+    return record.set_axis(pd.date_range(record.index[0], periods=rows, freq="15min", name="time"))
+
+
 def case(folder, rows, horizon, channels):
-    record = simulate(rows + HINDCAST_ROWS, seed=11)
-    record.index = pd.date_range(record.index[0], periods=len(record), freq="15min", name="time")
+    record = quarter_hourly(rows + HINDCAST_ROWS)
     rng = np.random.default_rng(0)
     for gauge in range(channels - record.shape[1]):
         record[f"rain_{gauge + 2}"] = (record.rain * rng.gamma(2, 0.5, len(record))).round(1)
@@ -71,6 +75,17 @@ def case(folder, rows, horizon, channels):
     }
 
 
+def long_hindcast(folder):
+    """Ten years, after the one that was trained on."""
+    record, paths = quarter_hourly(11 * YEAR), (folder / "model.forebay", folder / "whole.csv")
+    record.to_csv(paths[1])
+    forebay.train(record[:YEAR], 24).save(paths[0])
+    for name, more in {"": (), " --out": ("--out", folder / "out.csv")}.items():
+        seconds, megabytes = command("hindcast", *paths, *more)
+        print(f"{10 * YEAR:,} rows, hindcast{name}: {seconds:.1f} s, {megabytes:.0f} MB")
+    print(f"{10 * YEAR:,} rows, API: {timed(forebay.hindcast, paths[0], record):.1f} s")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="the small record only")
@@ -80,7 +95,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         names = list(CASES)[: 1 if quick else None]
         rows = {name: case(Path(folder), *CASES[name]) for name in names}
-    print(pd.DataFrame.from_dict(rows, orient="index").round(2).to_string())
+        print(pd.DataFrame.from_dict(rows, orient="index").round(2).to_string())
+        if not quick:
+            long_hindcast(Path(folder))
 
 
 if __name__ == "__main__":
