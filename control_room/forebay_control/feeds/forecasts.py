@@ -62,19 +62,27 @@ def as_csv(offers: Iterable[Offer]) -> bytes:
 
 def as_pi_xml(offers: Iterable[Offer], now: float) -> bytes:
     """One series for each station and quantile, in UTC. With no forecast, it has no events."""
-    root = Element("TimeSeries", xmlns=_PI_NAMESPACE, version=_PI_VERSION)
-    SubElement(root, "timeZone").text = "0.0"
+    lines = [
+        "<?xml version='1.0' encoding='UTF-8'?>",
+        f'<TimeSeries xmlns="{_PI_NAMESPACE}" version="{_PI_VERSION}">',
+        "  <timeZone>0.0</timeZone>",
+    ]
     for each in offers:
         points = each.forecast.points if each.forecast else []
         flag = _RELIABLE if each.good else _DOUBTFUL
-        moments = [_moment(point.time) for point in points]
+        # Events hold no free text, and are too many to be made as elements.
+        events = [
+            '    <event date="{date}" time="{time}"'.format(**_moment(p.time)) for p in points
+        ]
         for quantile in QUANTILES:
-            series = SubElement(root, "series")
-            series.append(_header(each, quantile, now))
-            for moment, point in zip(moments, points, strict=True):
-                SubElement(series, "event", moment, value=repr(getattr(point, quantile)), flag=flag)
-    indent(root)
-    return bytes(tostring(root, "UTF-8", xml_declaration=True))
+            indent(header := _header(each, quantile, now), level=2)
+            lines += ["  <series>", f"    {tostring(header, 'unicode')}"]
+            lines += [
+                f'{event} value="{getattr(point, quantile)!r}" flag="{flag}" />'
+                for event, point in zip(events, points, strict=True)
+            ]
+            lines.append("  </series>")
+    return "\n".join([*lines, "</TimeSeries>"]).encode(errors="xmlcharrefreplace")
 
 
 def _header(offer: Offer, quantile: str, now: float) -> Element:

@@ -15,6 +15,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from numpy.typing import NDArray
 
 from forebay_device.core.arrays import Floats, Ints
@@ -40,7 +41,6 @@ _STYLE: dict[Any, Any] = {
     "grid.color": "#e6e9ed",
     "legend.frameon": False,
     "lines.linewidth": 1.2,
-    "figure.constrained_layout.use": True,
 }
 
 
@@ -96,6 +96,7 @@ def _narrow(figure: Figure) -> None:
 def _as_svg(figure: Figure, label: str, size: str) -> Markup:
     """For use inside a page, which gives it its size and its font."""
     text = io.StringIO()
+    ConstrainedLayoutEngine().execute(figure)  # left to `savefig`, it would draw the chart twice
     # Each has ids of its own, since what a hidden picture defines does not clip.
     with mpl.rc_context({"svg.hashsalt": size}):
         figure.savefig(text, format="svg", dpi=150)
