@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from forebay.cli import main
+from forebay_trainer.report import drawing
 from tests.support.browser import DESKTOP, PHONE, chromium, chromium_path
 
 SHOWN = """() => [...document.querySelectorAll("figure svg")]
@@ -46,3 +47,13 @@ def test_ten_years_fit_any_screen_and_what_was_assumed_comes_first(tmp_path):
             assert all(chart["right"] <= screen["width"] for chart in charts)
             assert min(np.median(chart["letters"]) for chart in charts) >= 10
             assert page.locator(".hint").first.is_visible() == (screen is PHONE)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("most_ticks", [6, 7, 9])
+def test_a_time_axis_of_any_length_finds_its_ticks(most_ticks):
+    _, (axes,) = drawing.panels(1, 1, 2)
+    drawing.time_axis(axes, most_ticks)
+    for seconds in np.geomspace(20, 1e9, 150):
+        axes.set_xlim(20_000, 20_000 + seconds / 86_400)
+        assert 1 <= len(axes.get_xticks()) <= most_ticks + 2

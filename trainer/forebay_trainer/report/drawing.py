@@ -117,7 +117,9 @@ def clock(seconds: Floats | Ints, zone: tzinfo | None) -> NDArray[np.datetime64]
 
 
 def time_axis(axes: Axes, most_ticks: int = 9) -> None:
-    locator = AutoDateLocator(minticks=3, maxticks=most_ticks)  # type: ignore[no-untyped-call]
+    # Short of this many days it marks hours, and can spread them no further than 12 apart.
+    fewest = min((most_ticks - 1) // 2, 3)
+    locator = AutoDateLocator(minticks=fewest, maxticks=most_ticks)  # type: ignore[no-untyped-call]
     axes.xaxis.set_major_locator(locator)
     axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     axes.margins(x=0)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import cast
 
 import numpy as np
@@ -55,6 +56,7 @@ class HeldWeather:
                 self._upstream.setdefault(f"{PREFIX}/{sensor.station}/forecast", []).append(sensor)
         self._sources: dict[str, _Source] = {}
         self._refused: dict[str, str] = {}
+        self._indexed = lru_cache(maxsize=1)(Runs)  # they are asked for at every sample
         with suppress(ValueError):
             for name in json.loads(store.get(_TOPICS_KEY) or b"[]"):
                 with suppress(ForebayError):
@@ -73,7 +75,8 @@ class HeldWeather:
             self._hold(name, None)
 
     def runs(self) -> Runs:
-        return Runs(run for each in self._sources.values() for run in (*each.earlier, *each.runs))
+        held = (run for each in self._sources.values() for run in (*each.earlier, *each.runs))
+        return self._indexed(tuple(held))
 
     def receive(self, message: Incoming, now: float | None) -> bool:
         """True if there is a newer run, or one was withdrawn. `now` is None on a wrong clock."""
