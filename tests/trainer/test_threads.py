@@ -3,6 +3,12 @@ import subprocess
 import sys
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
+
+import forebay
+from forebay.demo.sluice import simulate
+from forebay_device.features.pretrained import PretrainedInputs
+from forebay_device.pretrained import base_bundle
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads GNU OpenMP's own report")
@@ -15,3 +21,16 @@ def test_training_threads_sleep_while_they_wait():
         text=True,
     )
     assert "GOMP_SPINCOUNT = '0'" in result.stderr
+
+
+def test_a_hindcast_keeps_numpy_to_one_thread_and_then_gives_the_rest_back(monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    during, build = set(), PretrainedInputs.build
+    monkeypatch.setattr(PretrainedInputs, "build", lambda *a: during.update(threads()) or build(*a))
+    record = simulate(60, seed=0)
+    with threadpool_limits(2, "blas"):
+        before = threads()
+        forebay.hindcast(base_bundle(3600, 4), record, record.index[50])
+        assert during == {1} and threads() == before

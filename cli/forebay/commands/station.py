@@ -1,6 +1,7 @@
 """The commands that run on a station."""
 
 import math
+import os
 import time
 from datetime import datetime, tzinfo
 from pathlib import Path
@@ -18,6 +19,8 @@ def run(settings_file: Path) -> None:
     from forebay_device.station.footprint import return_freed_memory
 
     return_freed_memory()
+    # Read as NumPy loads. A station's matrices are small, and helpers would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from forebay_device.station import service
     from forebay_device.station.settings import load_settings
 

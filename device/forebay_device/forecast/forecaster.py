@@ -159,7 +159,8 @@ class Forecaster:
             seen = self._manifest.trained_until - grid.clock_shift
         first = 0 if seen is None else (seen - grid.start) // grid.step + 1
         missed = range(max(first, stop - self._catch_up, 0), stop)
-        for _ in self._replay(grid, missed, foreseen, weather, STATION):
+        pace = STATION if len(missed) <= self.history else WORKSTATION  # a station passes no more
+        for _ in self._replay(grid, missed, foreseen, weather, pace):
             pass
 
     def _replay(

@@ -22,6 +22,7 @@ from forebay_trainer.dataset.devices import training_device
 from forebay_trainer.dataset.settings import TrainSettings
 from forebay_trainer.dataset.truth import true_level
 from forebay_trainer.dataset.weather import told_ahead
+from forebay_trainer.threads import one_blas_thread
 
 VALIDATION_SHARE = 0.15
 _MOST_VALIDATION = 2_000
@@ -148,7 +149,8 @@ class TrainingData:
     def examples(
         self, inputs: Inputs, cells: Ints, alter: Callable[[Windows], Windows] = lambda w: w
     ) -> Examples:
-        parts = [inputs.build(alter(w)) for w in self.batches(cells, inputs.window, "inputs")]
+        with one_blas_thread():
+            parts = [inputs.build(alter(w)) for w in self.batches(cells, inputs.window, "inputs")]
         if isinstance(inputs, PretrainedInputs):
             joined = PretrainedInput.joined(cast(list[PretrainedInput], parts))
             return Examples(joined, self.truth(cells))

@@ -20,6 +20,7 @@ from forebay_device.series.weather import Runs
 from forebay_trainer.dataset.truth import runs, true_level
 from forebay_trainer.dataset.weather import BUNDLES, rains, shared_channels, simulated_runs
 from forebay_trainer.evaluation.placing import Placed, place
+from forebay_trainer.threads import one_blas_thread
 
 
 @dataclass(frozen=True)
@@ -173,7 +174,8 @@ def hindcast_on_grid(
         weather = Runs([*weather.runs, *simulated_runs(grid, simulated, manifest.horizon, first)])
 
     batches, hidden = [], None if progress else True
-    with tqdm(desc="hindcast", total=len(grid) - first, disable=hidden, leave=False) as bar:
+    bar = tqdm(desc="hindcast", total=len(grid) - first, disable=hidden, leave=False)
+    with bar, one_blas_thread():
         for batch in Forecaster(Model(bundle)).replay(grid, first, planned, weather):
             batches.append(batch)
             bar.update(len(batch))

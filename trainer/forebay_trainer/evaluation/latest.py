@@ -17,6 +17,7 @@ from forebay_device.series.doubts import doubts_at_end
 from forebay_device.series.weather import Runs
 from forebay_trainer.dataset.weather import BUNDLES, shared_channels
 from forebay_trainer.evaluation.placing import Placed, place
+from forebay_trainer.threads import one_blas_thread
 
 
 def forecast(
@@ -65,7 +66,8 @@ def issue(
     cautions = [f"no weather run is in force for {', '.join(lapsed)}"] if lapsed else []
     cautions += doubts_at_end(grid)
     forecaster = Forecaster(Model(bundle))
-    message = forecaster.forecast(grid, station, plan=plan, weather=weather, cautions=cautions)
+    with one_blas_thread():
+        message = forecaster.forecast(grid, station, plan=plan, weather=weather, cautions=cautions)
     if message.refused_plans and not message.quality.fallback:
         raise ForebayError(f"plan refused: {'; '.join(message.refused_plans)}")
     assert forecaster.evaluator

@@ -1,7 +1,8 @@
 """What the lessons of the ensemble and of the base model share. See `cohort`."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,17 @@ def learn(lessons: Sequence[Lesson]) -> None:
     """A training's random numbers go on from where they were, whatever has run meanwhile."""
     with torch.random.fork_rng(devices=[]):
         cohort.learn(lessons)
+
+
+@contextmanager
+def worthwhile_threads() -> Iterator[None]:
+    """A step is a hundred small operations, and one helper costs more to wake than it saves."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(threads if threads > 2 else 1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 class Draws:

@@ -17,7 +17,7 @@ from forebay_trainer.dataset.running import forecasts
 from forebay_trainer.models.base import base_network
 from forebay_trainer.models.ensemble.faults import with_faults
 from forebay_trainer.models.fit import PinballSlopes, rising_and_falling, usual_size
-from forebay_trainer.models.lessons import Draws, Lesson, Noise, learn, resident
+from forebay_trainer.models.lessons import Draws, Lesson, Noise, learn, resident, worthwhile_threads
 from forebay_trainer.models.networks.adapters import (
     SideBySide,
     averaged,
@@ -105,7 +105,7 @@ def descend(lessons: Sequence[TuningLesson]) -> nn.Module:
     network = side_by_side([each.network for each in lessons], product).to(device)
     free = list(network.parameters())
     optimizer = torch.optim.Adam(free, betas=(0.9, 0.98), fused=not rows.is_meta)
-    with first.data.bar(first.task, first.steps) as bar:
+    with worthwhile_threads(), first.data.bar(first.task, first.steps) as bar:
         for step in range(first.steps):
             optimizer.param_groups[0]["lr"] = _RATE * rising_and_falling(step, first.steps)
             batch = draws.rows(_BATCH)

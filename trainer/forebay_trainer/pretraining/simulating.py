@@ -14,6 +14,7 @@ import numpy as np
 from forebay_device.core.arrays import Ints
 from forebay_device.core.errors import ForebayError
 from forebay_trainer.pretraining.examples import Examples
+from forebay_trainer.threads import one_blas_thread
 
 Source = Callable[[np.random.Generator, Ints], Examples]
 Order = Callable[[Sequence[int], Ints], Future[Examples]]  # from a seed and the leads
@@ -26,7 +27,6 @@ _sources: list[Source] = []  # in a worker
 @contextmanager
 def in_workers(sources: Sequence[Source]) -> Iterator[list[Order]]:
     """For each source, a way to order a site. A fleet's records are sent to each worker once."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # read by the workers, as they start
     # Not forked: a copy of a process that has used CUDA or threads is not safe to run.
     workers = ProcessPoolExecutor(WORKERS, multiprocessing.get_context("spawn"), _begin, (sources,))
     try:
@@ -42,6 +42,7 @@ def in_workers(sources: Sequence[Source]) -> Iterator[list[Order]]:
 
 def _begin(sources: Sequence[Source]) -> None:
     _sources.extend(sources)
+    one_blas_thread()  # for as long as the worker lives
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the run, which ends its workers
     threading.Thread(target=_end_with_the_run, daemon=True).start()
 

@@ -18,7 +18,8 @@ from forebay_trainer.models.ensemble.regression import regress
 from forebay_trainer.models.ensemble.stack import Stack
 from forebay_trainer.models.ensemble.variant import Variant
 from forebay_trainer.models.fit import PinballSlopes, rising_and_falling, usual_size
-from forebay_trainer.models.lessons import Draws, Lesson, Noise, resident
+from forebay_trainer.models.lessons import Draws, Lesson, Noise, resident, worthwhile_threads
+from forebay_trainer.threads import one_blas_thread
 
 _BATCH = 128
 _EPOCHS = 30
@@ -67,9 +68,11 @@ class EnsembleLesson(Lesson):
         controlled, features = bool(self.controls.any()), linear
         if controlled:
             features = np.hstack([linear, settings_only(self.controls, data.horizon)])
-        regression = regress(features, target)
-        lead_scale = np.minimum(usual_size(target), usual_size(target - features @ regression))
-        regression = regression[: layout.linear]
+        with one_blas_thread():
+            regression = regress(features, target)
+            missed, regression = target - features @ regression, regression[: layout.linear]
+            regressed = linear @ regression
+        lead_scale = np.minimum(usual_size(target), usual_size(missed))
         self.ensemble = Ensemble(
             layout, design.hidden, regression, variants, lead_scale, controlled
         ).eval()
@@ -78,7 +81,7 @@ class EnsembleLesson(Lesson):
             values.data = torch.tensor(start[name]) if start and name in start else 0 * values.data
         # Halfway between a loss in metres, which a few floods would rule, and a scaled one.
         weight = ~np.isnan(target) * np.sqrt(scale / scale.mean() / lead_scale / lead_scale.mean())
-        aims = np.nan_to_num(target), linear @ regression, weight / data.horizon / _BATCH
+        aims = np.nan_to_num(target), regressed, weight / data.horizon / _BATCH
         self.aims = np.stack(aims, axis=1, dtype=np.float32)
 
     @property
@@ -109,7 +112,7 @@ def descend(lessons: Sequence[EnsembleLesson]) -> Stack:
     # The optimizer has no fused form on PyTorch's meta device, which tests stand in for a GPU.
     optimizer = torch.optim.Adam(stack.parameters(), betas=(0.9, 0.97), fused=not decay.is_meta)
     muon = Orthogonal(stack.hidden_weights(), [n for n, v in enumerate(variants) if v.muon])
-    with first.data.bar(first.task, first.steps) as bar:
+    with worthwhile_threads(), first.data.bar(first.task, first.steps) as bar:
         for step in range(first.steps):
             rate = first.rate * rising_and_falling(step, first.steps)
             optimizer.param_groups[0]["lr"] = rate
