@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -129,6 +130,7 @@ def test_a_failed_sensor_gives_a_wider_band_and_never_an_error(model):
 def test_a_level_older_than_the_lookback_still_gives_inputs(model):
     member, _, data = fitted(tiny(model, horizon=40, epochs=1))
     windows = data.windows(data.validation[:1], member.inputs.window)
+    windows = replace(windows, values=windows.values.copy())
     windows.values[..., -40:] = np.nan
     given = member.inputs.build(windows)
     assert all(np.isfinite(array).all() for array in (given.offset, *given.arrays))

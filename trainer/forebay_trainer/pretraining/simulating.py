@@ -29,8 +29,12 @@ def in_workers(sources: Sequence[Source]) -> Iterator[list[Order]]:
     """For each source, a way to order a site. A fleet's records are sent to each worker once."""
     # Not forked: a copy of a process that has used CUDA or threads is not safe to run.
     workers = ProcessPoolExecutor(WORKERS, multiprocessing.get_context("spawn"), _begin, (sources,))
+
+    def order(source: int, seed: Sequence[int], leads: Ints) -> Future[Examples]:
+        return workers.submit(_make, source, seed, leads)
+
     try:
-        yield [partial(workers.submit, _make, number) for number in range(len(sources))]
+        yield [partial(order, number) for number in range(len(sources))]
     except BrokenExecutor:
         raise ForebayError(
             "a process that simulates sites has died, perhaps for lack of memory. Give the same "
