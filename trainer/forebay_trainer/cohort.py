@@ -77,13 +77,15 @@ def _learn_all(lessons: Sequence[Lesson]) -> None:
 
 def _try(batch: Sequence[Lesson]) -> None:
     try:
-        return type(batch[0]).learn_together(batch)
+        type(batch[0]).learn_together(batch)
+        return
     except Exception as error:  # such as a GPU's memory running out
         if len(batch) == 1:
             batch[0].failure = error
-            return None
+            return
+    # Outside the handler, whose traceback would hold on to that memory.
     _try(batch[: len(batch) // 2])
-    return _try(batch[len(batch) // 2 :])
+    _try(batch[len(batch) // 2 :])
 
 
 def _batches(lessons: Sequence[Lesson]) -> Iterator[list[Lesson]]:

@@ -103,9 +103,10 @@ class Runs:
 
     def in_force(self, channel: str, now: float) -> Run | None:
         """The newest run of this channel that had been issued, and had not expired."""
-        own = self._by_channel.get(channel)
-        index = int(self._in_force(channel, np.array([now]))[0]) if own else -1
-        return own[index] if own and index >= 0 else None
+        if channel not in self._by_channel:
+            return None
+        index = int(self._in_force(channel, np.array([now]))[0])
+        return self._by_channel[channel][index] if index >= 0 else None
 
     def ahead(
         self, issues: Ints, channels: Sequence[str], step: int, horizon: int, delay_s: float = 0

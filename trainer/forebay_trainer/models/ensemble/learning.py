@@ -76,9 +76,10 @@ class EnsembleLesson(Lesson):
         self.ensemble = Ensemble(
             layout, design.hidden, regression, variants, lead_scale, controlled
         ).eval()
-        for name, values in self.ensemble.named_parameters() if start else ():
-            # An export stores equal arrays once, and only layers that stay zero are equal.
-            values.data = torch.tensor(start[name]) if start and name in start else 0 * values.data
+        if start:
+            for name, values in self.ensemble.named_parameters():
+                # An export stores equal arrays once, and only layers that stay zero are equal.
+                values.data = torch.tensor(start[name]) if name in start else 0 * values.data
         # Halfway between a loss in metres, which a few floods would rule, and a scaled one.
         weight = ~np.isnan(target) * np.sqrt(scale / scale.mean() / lead_scale / lead_scale.mean())
         aims = np.nan_to_num(target), regressed, weight / data.horizon / _BATCH
